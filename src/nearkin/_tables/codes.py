@@ -1,0 +1,88 @@
+"""Encoding a table with the columns that a model remembers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._tables.cells import Cells
+from nearkin._tables.column import UNSEEN, Column
+from nearkin._tables.dates import to_dates, to_times
+from nearkin._tables.levels import level_codes
+from nearkin._tables.numbers import to_numbers
+from nearkin._tables.spelling import quote
+from nearkin._tables.table import Table
+from nearkin.errors import NearkinError
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """The rows of one column whose level training never had. A blank's text is ""."""
+
+    column: str
+    rows: Ints
+    texts: pl.Series
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A row of codes for each row of a table, and the columns that had unseen levels."""
+
+    codes: Floats
+    unseen: list[Unseen]
+
+
+def encode(table: Table, columns: Sequence[Column]) -> Encoded:
+    """Read the named columns as the kinds that training found."""
+    all_codes, unseen = [], []
+    for column, name in zip(columns, _match_names(table, columns), strict=True):
+        cells = Cells(table, name)
+        codes = column_codes(cells, column)
+        if column.has_levels:
+            is_new = codes == UNSEEN
+            rows = np.flatnonzero(is_new | (codes == column.blank_code) & (not column.has_blank))
+            if len(rows):
+                texts = cells.text.gather(rows).zip_with(pl.Series(is_new[rows]), pl.Series([""]))
+                unseen.append(Unseen(column.name, rows, texts))
+            if column.kind == "ordered":
+                codes[is_new] = np.nan
+        all_codes.append(codes)
+    return Encoded(as_matrix(all_codes, len(table)), unseen)
+
+
+def column_codes(cells: Cells, column: Column) -> Floats:
+    """One column's codes. A level that training never had is `UNSEEN`."""
+    if column.has_levels:
+        return level_codes(cells, column)
+    remedy = f"In training this column held {column.kind}s. Correct the cell, or leave it blank."
+    if column.kind == "date":
+        return to_dates(cells, remedy, column).values
+    if column.kind == "time":
+        return to_times(cells, remedy)
+    return to_numbers(cells, remedy, column).values
+
+
+def as_matrix(columns: Sequence[Floats], height: int) -> Floats:
+    """Columns side by side, in C order."""
+    matrix = np.empty((height, len(columns)))
+    # A band of rows stays in the cache while each column is written into it.
+    band = max(1024, 32_768 // max(len(columns), 1))
+    for start in range(0, height, band):
+        for position, column in enumerate(columns):
+            matrix[start : start + band, position] = column[start : start + band]
+    return matrix
+
+
+def _match_names(table: Table, columns: Sequence[Column]) -> list[str]:
+    owners: dict[str, str] = {}
+    for column in columns:
+        name = table.find(column.name)
+        if name in owners:
+            raise NearkinError(
+                f"{table.name}: column {quote(name)} cannot stand for both {quote(owners[name])} "
+                f"and {quote(column.name)}. Add the one that is missing."
+            )
+        owners[name] = column.name
+    return list(owners)

@@ -1,0 +1,162 @@
+"""What a model remembers about one column. Plain data, with no import of Polars."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from nearkin._tables.spelling import BLANK_WORDS, level_key, quote
+from nearkin.errors import ModelFileError
+
+UNSEEN = -1
+_EPOCH = datetime(1970, 1, 1)
+_CHOICES = {
+    "kind": ("number", "date", "time", "category", "ordered"),
+    "decimal": (None, ".", ","),
+    "date_order": (None, "day", "month"),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's name and kind, and how the training table spelt it."""
+
+    name: str
+    kind: str
+    levels: tuple[str, ...] = ()
+    yes_no: bool = False
+    has_blank: bool = False
+    unit: str | None = None
+    # These three are consulted only where a later table does not settle the matter itself.
+    decimal: str | None = None
+    date_order: str | None = None
+    date_format: str | None = None
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("category", "ordered")
+
+    @property
+    def blank_code(self) -> float:
+        return float(len(self.levels)) if self.kind == "category" else math.nan
+
+    @cached_property
+    def exact_codes(self) -> dict[str, float]:
+        return {level: float(code) for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _codes_by_key(self) -> dict[str, float]:
+        return {level_key(level, self.yes_no): code for level, code in self.exact_codes.items()}
+
+    @cached_property
+    def _codes_by_number(self) -> dict[float, float]:
+        codes: dict[float, float] = {}
+        for key, code in self._codes_by_key.items():
+            if (number := level_number(key)) is not None:
+                codes[number] = UNSEEN if number in codes else code
+        return codes
+
+    def code_of(self, text: str) -> float:
+        """The code of a level however it is spelt, `blank_code`, or `UNSEEN`."""
+        if text in self.exact_codes:
+            return self.exact_codes[text]
+        key = level_key(text, self.yes_no)
+        if key in self._codes_by_key:
+            return self._codes_by_key[key]
+        if key in BLANK_WORDS:
+            return self.blank_code
+        # A spreadsheet turns the level 01234 into 1234, and 1.5 into 1,5.
+        number = level_number(key)
+        return UNSEEN if number is None else self._codes_by_number.get(number, UNSEEN)
+
+    def value(self, code: float) -> float | str | None:
+        """What a code stands for, as JSON can hold it. A blank or an unseen level is None."""
+        code = float(code)
+        if not math.isfinite(code):
+            return None
+        if self.has_levels:
+            return self.levels[int(code)] if 0 <= code < len(self.levels) else None
+        if self.kind == "date":
+            return _date_text(code)
+        if self.kind == "time":
+            return _time_text(code)
+        return int(code) if code.is_integer() and abs(code) < 2**53 else code
+
+    def show(self, code: float) -> str:
+        """What a code stands for, as a person would write it."""
+        value = self.value(code)
+        if value is None:
+            return "(unseen)" if self.has_levels and code == UNSEEN else "(blank)"
+        return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+    def to_json(self) -> dict[str, Any]:
+        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        return data | {"levels": list(self.levels)}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Column":
+        """The column that `to_json` described, checked because it comes from a file."""
+        if not isinstance(data, dict) or set(data) != {field.name for field in fields(cls)}:
+            raise ModelFileError("The model file is damaged: a column's description is wrong.")
+        levels = data["levels"]
+        sound = (
+            _is_text(data["name"])
+            and all(data[key] in choices for key, choices in _CHOICES.items())
+            and all(isinstance(data[key], bool) for key in ("yes_no", "has_blank"))
+            and all(data[key] is None or _is_text(data[key]) for key in ("unit", "date_format"))
+            and isinstance(levels, list)
+            and all(map(_is_text, levels))
+            and len(set(levels)) == len(levels)
+            and (not levels or data["kind"] in ("category", "ordered"))
+        )
+        if not sound:
+            raise ModelFileError(
+                f"The model file is damaged: column {quote(data['name'])} is described wrongly."
+            )
+        return cls(**data | {"levels": tuple(levels)})
+
+
+def encode_row(row: Mapping[Any, Any], columns: Sequence[Column]) -> list[float] | None:
+    """Codes for plain numbers and exactly spelt levels; None if the row needs `encode`."""
+    codes = []
+    for column in columns:
+        value = row.get(column.name)
+        if column.kind == "number":
+            if not (isinstance(value, (float, int)) and -1e300 < value < 1e300):
+                return None
+            codes.append(float(value))
+        elif isinstance(value, str) and value in column.exact_codes:
+            codes.append(column.exact_codes[value])
+        else:
+            return None
+    return codes
+
+
+def level_number(key: str) -> float | None:
+    """The number that a level spells, if it is short enough to be exact."""
+    digits = key.removeprefix("-").replace(",", ".").replace(".", "", 1)
+    if digits.isascii() and digits.isdigit() and len(digits) <= 15:
+        return float(key.replace(",", "."))
+    return None
+
+
+def _is_text(value: Any) -> bool:
+    # JSON can spell half of a surrogate pair, which no table can hold.
+    return isinstance(value, str) and value.encode(errors="replace").decode() == value
+
+
+def _date_text(days: float) -> str:
+    try:
+        moment = _EPOCH + timedelta(milliseconds=round(days * 86_400_000))
+    except OverflowError:
+        return f"{days:.10g} days after 1970"
+    return moment.date().isoformat() if days.is_integer() else moment.isoformat(" ")
+
+
+def _time_text(seconds: float) -> str:
+    minutes, rest = divmod(round(abs(seconds), 3), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    text = f"{'-' if seconds < 0 else ''}{hours:02}:{minutes:02}:{rest:06.3f}"
+    return text.removesuffix(".000")

@@ -1,0 +1,90 @@
+"""Deciding what kind of values a training column holds."""
+
+import numpy as np
+import polars as pl
+
+from nearkin._runtime.arrays import Bools, Floats
+from nearkin._tables.cells import Cells
+from nearkin._tables.column import Column
+from nearkin._tables.dates import (
+    formatted_dates,
+    look_like_dates,
+    look_like_times,
+    to_dates,
+    to_times,
+)
+from nearkin._tables.levels import Typed, blank_notices
+from nearkin._tables.numbers import Numbers, look_like_numbers, plain_numbers, to_numbers
+
+# Leading zeros, or more digits than a float holds, mark a code rather than an amount.
+_CODE = r"^\s*(0[0-9]{2,}|[0-9]{17,})\s*$"
+
+
+def to_measure(cells: Cells, remedy: str) -> Typed | None:
+    """The column as numbers, dates or times; None if it holds words or codes."""
+    dtype = cells.values.dtype
+    if dtype.is_numeric() or dtype == pl.Null:
+        return _number_column(cells, to_numbers(cells, remedy))
+    if dtype in (pl.Date, pl.Datetime):
+        return _date_column(cells, remedy)
+    if dtype in (pl.Time, pl.Duration):
+        return _time_column(cells, remedy)
+    return _measure_from_text(cells, remedy) if cells.is_text else None
+
+
+def is_whole(values: Floats) -> bool:
+    """Whether every value that is not blank is a whole number."""
+    return not any(
+        (part != np.floor(part))[~np.isnan(part)].any() for part in (values[:50], values)
+    )
+
+
+def _measure_from_text(cells: Cells, remedy: str) -> Typed | None:
+    date_format = cells.table.options.date_format
+    if date_format and _mostly(cells, ~np.isnan(formatted_dates(cells.distinct, date_format)), 0.9):
+        return _date_column(cells, remedy)
+    numbers = plain_numbers(cells)
+    if numbers and not (is_whole(numbers.values) and cells.text.str.contains(_CODE).any()):
+        return _number_column(cells, numbers)
+    texts = cells.distinct
+    if numbers or not texts.str.contains(r"\d").any():
+        return None
+    if _mostly(cells, look_like_dates(texts, date_format)):
+        return _date_column(cells, remedy)
+    if _mostly(cells, look_like_times(texts)):
+        return _time_column(cells, remedy)
+    if _mostly(cells, look_like_numbers(texts)) and not texts.str.contains(_CODE).any():
+        return _number_column(cells, to_numbers(cells, remedy))
+    return None
+
+
+def _mostly(cells: Cells, matches: Bools, share: float = 0.5) -> bool:
+    """Whether so many cells match that the others are more likely slips than levels."""
+    filled = ~cells.blank_words
+    if cells.counts[matches].sum() > share * cells.counts[filled].sum():
+        return True
+    # Many different amounts beside one word, however common the word.
+    return bool(matches.sum() >= 10 and matches.sum() > 0.9 * filled.sum())
+
+
+def _number_column(cells: Cells, numbers: Numbers) -> Typed:
+    column = Column(cells.name, "number", unit=numbers.unit, decimal=numbers.decimal)
+    return _typed(cells, column, numbers.values)
+
+
+def _date_column(cells: Cells, remedy: str) -> Typed:
+    dates = to_dates(cells, remedy)
+    column = Column(cells.name, "date", date_order=dates.order, date_format=dates.format)
+    return _typed(cells, column, dates.values)
+
+
+def _time_column(cells: Cells, remedy: str) -> Typed:
+    return _typed(cells, Column(cells.name, "time"), to_times(cells, remedy))
+
+
+def _typed(cells: Cells, column: Column, values: Floats) -> Typed:
+    blank = np.isnan(values)
+    if not cells.is_text or blank.sum() == cells.text.null_count():
+        return Typed(column, values, [])
+    markers = cells.text.filter(pl.Series(blank)).drop_nulls().unique()
+    return Typed(column, values, blank_notices(cells, markers))

@@ -1,0 +1,147 @@
+"""Results out, as CSV, TSV, Parquet or xlsx. No row is dropped or moved."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nearkin._runtime.files import atomic_write
+from nearkin._tables.frames import as_text
+from nearkin._tables.spelling import fold
+from nearkin._tables.table import Table
+from nearkin.errors import NearkinError
+
+PathLike = str | os.PathLike[str]
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_EXTENSIONS = (*_SEPARATORS, ".parquet", ".xlsx")
+_FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
+# A signed amount, or a dash standing for a blank, starts like a formula but can run nothing.
+_HARMLESS = (
+    r"^ *(-+|[-+] ?\p{Sc}?[0-9.,][0-9.,:'’\p{Zs}]*([eE][-+]?[0-9]+)?([%\p{Sc}]| \p{L}+)?) *$"
+)
+_TERMINAL_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+
+
+def check_output(
+    path: PathLike | None, inputs: Iterable[Any] = (), *, is_table: bool = True
+) -> None:
+    """Refuse, before any work is done, an output that cannot or must not be written."""
+    if path is None or path == "-":
+        return
+    target = Path(os.path.expanduser(path))
+    if is_table and target.suffix.lower() not in _EXTENSIONS:
+        raise NearkinError(f"Cannot write {path}: its name must end in {', '.join(_EXTENSIONS)}.")
+    if not os.path.isdir(target.parent):
+        raise NearkinError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
+    if os.path.isdir(target):
+        raise NearkinError(f"Cannot write {path}: it is a folder. Name a file.")
+    for source in inputs:
+        if isinstance(source, (str, os.PathLike)) and _is_same_file(source, target):
+            raise NearkinError(f"{path} is also an input, and would be lost. Name another output.")
+
+
+def _is_same_file(source: PathLike, target: Path) -> bool:
+    try:
+        status = (
+            os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(os.path.expanduser(source))
+        )
+        return os.path.samestat(status, target.stat())
+    except OSError:
+        return False
+
+
+def with_results(table: Table, results: pl.DataFrame) -> pl.DataFrame:
+    """The input's columns, then the results. An input named as a result gains "_input"."""
+    reserved = {fold(name) for name in results.columns}
+    taken = reserved | {fold(name) for name in table.frame.columns}
+    columns = {}
+    for column in table.frame.iter_columns():
+        name = column.name
+        if fold(name) in reserved:
+            while fold(name) in taken:
+                name += "_input"
+            taken.add(fold(name))
+        columns[name] = column
+    return pl.DataFrame(columns | results.to_dict())
+
+
+def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None) -> None:
+    """Write frames with the same columns as one table; to standard output if `path` is None."""
+    if path is None or path == "-":
+        _write_standard_output(frames)
+        return
+    check_output(path)
+    extension = Path(path).suffix.lower()
+    with atomic_write(path) as temporary:
+        if extension == ".parquet":
+            _write_parquet(frames, temporary)
+        elif extension == ".xlsx":
+            from nearkin._tables.sheet_writing import write_sheet
+
+            write_sheet(frames, temporary)
+        else:
+            with temporary.open("wb") as file:
+                file.writelines(_delimited(frames, _SEPARATORS[extension]))
+
+
+def _write_standard_output(frames: Iterable[pl.DataFrame]) -> None:
+    sys.stdout.flush()
+    for data in _delimited(frames, ","):
+        if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+            text = pl.Series([data.decode()]).str.replace_all(_TERMINAL_CONTROLS, "\ufffd")
+            sys.stdout.write(text.item())
+        else:
+            sys.stdout.buffer.write(data)
+    sys.stdout.flush()
+
+
+def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
+    for number, frame in enumerate(frames):
+        buffer = io.BytesIO()
+        names = [str(position) for position in range(frame.width)]
+        if number == 0:
+            header = _escaped(pl.Series(frame.columns, dtype=pl.String)).replace("", None)
+            pl.DataFrame(
+                [header.to_list()], schema=dict.fromkeys(names, pl.String), orient="row"
+            ).write_csv(buffer, separator=separator, include_header=False)
+        columns = [_escaped(column.alias("cell")) for column in frame.iter_columns()]
+        cells = pl.DataFrame(dict(zip(names, columns, strict=True)))
+        cells.write_csv(buffer, separator=separator, include_header=False)
+        yield buffer.getvalue()
+
+
+def _escaped(column: pl.Series) -> pl.Series:
+    """The column with an apostrophe before any text that a spreadsheet would run."""
+    if column.dtype.is_float():
+        return column.fill_nan(None)
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime):
+        return column
+    text = as_text(column)
+    suspects = text.str.contains(_FORMULA)
+    if suspects.any() and not text.filter(suspects).str.contains(_HARMLESS).all():
+        text = ("'" + text).zip_with(
+            (suspects & ~text.str.contains(_HARMLESS)).fill_null(False), text
+        )
+    # Polars would write an empty text as two quotes.
+    return text.replace("", None) if (text == "").any() else text
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    """Polars cannot append to a file, so each frame waits on disk to be joined to the others."""
+    parts = []
+    try:
+        for number, frame in enumerate(frames):
+            parts.append(path.with_name(f"{number}.part"))
+            frame.write_parquet(parts[-1])
+        if len(parts) == 1:
+            parts[0].replace(path)
+        else:
+            scans = [pl.scan_parquet(part, glob=False, hive_partitioning=False) for part in parts]
+            pl.concat(scans or [pl.LazyFrame()], how="vertical_relaxed").sink_parquet(path)
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error)) from error  # Polars reports a full disk in this way.
