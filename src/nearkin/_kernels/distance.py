@@ -1,0 +1,124 @@
+"""The reference distance: float64, from coordinate differences, summed in column order.
+
+Every reported distance comes from here. The screens only decide which rows are measured.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from nearkin._kernels.neighborhoods import Neighborhoods
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.jit import helper, kernel
+
+# SKIPPING_BLANKS is Euclidean over the columns that both rows have, scaled up to all columns.
+EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, SKIPPING_BLANKS = range(5)
+
+# A sum outside this range may have lost terms to underflow or overflow.
+_SAFE_LOW, _SAFE_HIGH = 1e-270, 1e300
+
+
+class Terms(NamedTuple):
+    """A column's gap is `min(abs(difference), cap) * weight`: a cap of 1 makes it a category."""
+
+    weight: Floats
+    cap: Floats
+    power: float
+
+
+@helper
+def column_gap(weighted: bool, terms: Terms, column: int, difference: float) -> float:
+    if not weighted:
+        return abs(difference)
+    gap, cap = abs(difference), terms.cap[column]
+    return (cap if cap < gap else gap) * terms.weight[column]
+
+
+@helper
+def _add_gap(norm: int, power: float, total: float, gap: float) -> float:
+    if norm == MANHATTAN:
+        return total + gap
+    if norm == CHEBYSHEV:
+        return gap if gap > total else total
+    if norm == MINKOWSKI:
+        return total + gap**power
+    if norm == SKIPPING_BLANKS:
+        return total + (gap * gap if gap == gap else 0.0)
+    return total + gap * gap
+
+
+@helper
+def _root(norm: int, power: float, total: float) -> float:
+    return total ** (1.0 / power) if norm == MINKOWSKI else math.sqrt(total)
+
+
+@helper
+def _finish(norm: int, terms: Terms, total: float, row: Floats, query: Floats) -> float:
+    if norm in (MANHATTAN, CHEBYSHEV):
+        return total
+    unit = 1.0
+    if not _SAFE_LOW < total < _SAFE_HIGH:
+        # Sum again in units of the largest gap, as hypot does.
+        unit = total = 0.0
+        for column in range(len(query)):
+            gap = column_gap(True, terms, column, row[column] - query[column])
+            unit = _add_gap(CHEBYSHEV, 1.0, unit, gap)
+        if unit == math.inf:
+            return unit
+        for column in range(len(query) if unit > 0.0 else 0):
+            gap = column_gap(True, terms, column, row[column] - query[column])
+            total = _add_gap(norm, terms.power, total, gap / unit)
+    if norm == SKIPPING_BLANKS:
+        shared = 0
+        for column in range(len(query)):
+            shared += not math.isnan(row[column] - query[column])
+        total = total / shared * len(query) if shared else math.inf
+        unit = unit if shared else 1.0
+    return unit * _root(norm, terms.power, total)
+
+
+@helper
+def measure_rows(
+    norm: int, weighted: bool, terms: Terms, points: Floats, query: Floats, rows: Ints, out: Floats
+) -> None:
+    """The distances from `query` to `points[rows]`; four at a time, to hide each sum's latency."""
+    last = len(rows) - 1
+    for i in range(0, len(rows), 4):
+        second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a, b, c, d = (
+            points[rows[i]],
+            points[rows[second]],
+            points[rows[third]],
+            points[rows[fourth]],
+        )
+        sum_a = sum_b = sum_c = sum_d = 0.0
+        for j in range(len(query)):
+            sum_a = _add_gap(
+                norm, terms.power, sum_a, column_gap(weighted, terms, j, a[j] - query[j])
+            )
+            sum_b = _add_gap(
+                norm, terms.power, sum_b, column_gap(weighted, terms, j, b[j] - query[j])
+            )
+            sum_c = _add_gap(
+                norm, terms.power, sum_c, column_gap(weighted, terms, j, c[j] - query[j])
+            )
+            sum_d = _add_gap(
+                norm, terms.power, sum_d, column_gap(weighted, terms, j, d[j] - query[j])
+            )
+        out[i], out[second], out[third], out[fourth] = sum_a, sum_b, sum_c, sum_d
+    for i in range(len(rows)):
+        out[i] = _finish(norm, terms, out[i], points[rows[i]], query)
+
+
+@cache
+def measure_for(norm: int, weighted: bool) -> Callable[..., Any]:
+    @kernel
+    def measure(terms: Terms, points: Floats, queries: Floats, found: Neighborhoods) -> None:
+        """Fill in the distance of each query's candidates."""
+        for query in range(len(queries)):
+            start, stop = found.start[query], max(found.stop[query], 0)
+            rows, out = found.point[start:stop], found.distance[start:stop]
+            measure_rows(norm, weighted, terms, points, queries[query], rows, out)
+
+    return measure

@@ -1,0 +1,145 @@
+"""A query's pool of candidates, under a limit that falls as nearer rows are found.
+
+A pool holds a screen's keys: approximate distances, squared for the Euclidean norms. It knows
+nothing of how they are computed, only their `Slack`.
+
+Why no neighbour is lost. Let each screened distance s and true distance d satisfy
+|s - d| <= margin + error * d. If k rows have s <= b, the true k-th distance is at most
+(b + margin) / (1 - error). A row inside or tied has at most (1 + tolerance) times that, so its own
+s is at most (b + margin) * stretch + margin, with stretch >= (1 + tolerance)(1 + error)/(1 - error).
+That is the limit, and only rows above it are dropped.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin._kernels import simd
+from nearkin._kernels.vector import Vector, greater, lesser
+from nearkin._runtime.arrays import Array, Ints
+from nearkin._runtime.jit import helper
+
+LANES = 16
+_INFINITE_BITS = 0x7F800000
+_SEARCH_STEPS = 24
+
+
+class Slack(NamedTuple):
+    squared: bool
+    stretch: float
+    margin: float
+
+
+class Pool(NamedTuple):
+    """Keys and the slots of their rows; there is always room for a vector past the last one."""
+
+    key: Array  # float32
+    slot: Ints  # int32
+
+
+class Quota(NamedTuple):
+    """How many rows are wanted, and how near, in the screen's units."""
+
+    k: int
+    radius: float
+    stretch: float
+    first_cut: int  # the pool size at which k rows are likely to be in hand
+    count: Ints  # int32: rows behind each slot; empty when that is always one
+
+
+@helper
+def limit_for(bound: float, slack: Slack) -> np.float32:
+    """The largest key that a neighbour can have, when the k-th distance screens at `bound`."""
+    limit = (bound + slack.margin) * slack.stretch + slack.margin
+    return np.float32(limit * limit if slack.squared else limit)
+
+
+@helper
+def key_distance(key: float, slack: Slack) -> float:
+    return math.sqrt(np.float64(key)) if slack.squared else np.float64(key)
+
+
+@helper
+def is_too_coarse(size: int, limit: float, quota: Quota, slack: Slack) -> bool:
+    """Whether the pool is swollen by the margin, so that a finer screen would do better."""
+    return size - 64 > 4 * quota.k and key_distance(limit, slack) < 32.0 * slack.margin
+
+
+@helper
+def offer(pool: Pool, size: int, keys: Vector, slots: Vector, chosen: Vector) -> int:
+    """Append the chosen lanes; returns the new size."""
+    simd.store_chosen(pool.key, size, keys, chosen)
+    return size + simd.store_chosen(pool.slot, size, slots, chosen)
+
+
+@helper
+def next_cut(size: int) -> int:
+    """The size at which cutting again pays."""
+    return size + (size >> 1) + 2
+
+
+@helper
+def _rows_within(pool: Pool, size: int, count: Ints, bound: float) -> int:
+    if len(count):
+        rows = 0
+        for i in range(size):
+            rows += count[np.uint32(pool.slot[i])] * (pool.key[i] <= bound)
+        return rows
+    zero = simd.splat(np.int32(0), LANES)
+    tally = zero
+    for i in range(0, size, LANES):
+        tally = tally + simd.where(simd.load(pool.key, i, LANES) <= bound, zero + 1, zero)
+    return simd.integer_sum(tally)
+
+
+@helper
+def _key_range(pool: Pool, size: int) -> tuple[int, int]:
+    """The bits of the least and greatest key. Floats that are not negative sort as their bits."""
+    low, high = simd.splat(np.int32(_INFINITE_BITS), LANES), simd.splat(np.int32(0), LANES)
+    for i in range(0, size, LANES):
+        keys = simd.load(pool.key, i, LANES)
+        bits = simd.reinterpret(keys, np.int32)
+        low, high = lesser(low, bits), greater(high, simd.where(keys == keys, bits, high))
+    return simd.smallest_integer(low), simd.largest_integer(high)
+
+
+@helper
+def _kth_bound(pool: Pool, size: int, quota: Quota) -> float:
+    """A key at or under which lie k rows, and few more; infinite when there are not k."""
+    low_bits, high_bits = _key_range(pool, size)
+    low, high = np.int32(low_bits).view(np.float32), np.int32(high_bits).view(np.float32)
+    rows_low = 0
+    rows_high = _rows_within(pool, size, quota.count, high) if len(quota.count) else size
+    if rows_high < quota.k:
+        return np.float32(math.inf)
+    spare = 1 + (quota.k >> 4)
+    for step in range(_SEARCH_STEPS):
+        if rows_high <= quota.k + spare or high - low <= np.float32(1e-5) * low:
+            break
+        if step % 3 == 2:
+            # Halving the bits copes with keys of any magnitude, where interpolating would crawl.
+            halfway = (np.float32(low).view(np.int32) + np.float32(high).view(np.int32)) >> 1
+            guess = np.int32(halfway).view(np.float32)
+        else:
+            share = np.float32(quota.k + (spare >> 1) - rows_low) / np.float32(rows_high - rows_low)
+            guess = low + (high - low) * share
+        rows = _rows_within(pool, size, quota.count, guess)
+        if rows >= quota.k:
+            high, rows_high = guess, rows
+        else:
+            low, rows_low = guess, rows
+    return high
+
+
+@helper
+def cut(pool: Pool, size: int, limit: float, quota: Quota, slack: Slack) -> tuple[int, float]:
+    """Lower the limit as far as the pool allows and drop the rest; returns the size and limit."""
+    # NaN pads the last vector: it compares false, and its bits sort above every key.
+    simd.store(pool.key, size, simd.splat(np.float32(math.nan), LANES))
+    limit = min(limit, limit_for(key_distance(_kth_bound(pool, size, quota), slack), slack))
+    kept = 0
+    for i in range(0, size, LANES):
+        keys = simd.load(pool.key, i, LANES)
+        kept = offer(pool, kept, keys, simd.load(pool.slot, i, LANES), keys <= limit)
+    return kept, limit

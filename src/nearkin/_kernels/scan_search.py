@@ -1,0 +1,255 @@
+"""Scanning cells of rows for a group of queries, skipping what the triangle inequality rules out.
+
+A row at `radius` from its cell's centre is at least `distance(query, centre) - radius` from the
+query. A cell's rows are stored outermost first, so its scan stops at the first block too deep.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin._kernels import simd
+from nearkin._kernels.distance import EUCLIDEAN
+from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods
+from nearkin._kernels.pool import (
+    LANES,
+    Pool,
+    Quota,
+    Slack,
+    cut,
+    is_too_coarse,
+    key_distance,
+    limit_for,
+    next_cut,
+    offer,
+)
+from nearkin._kernels.scan_tile import TILE, Rounded, keys_of, score_tile
+from nearkin._kernels.vector import lesser
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.jit import helper, kernel
+
+# Above any score, so nothing passes.
+_CLOSED = 400_000_000
+_LARGEST_KEY = 2.13e9
+# The bytes of rows that stay in the second-level cache while every tile of queries meets them.
+_STRIP_BYTES = 160_000
+
+
+class Cells(NamedTuple):
+    centers: Ints  # int32 (cells, pairs)
+    center_size: Ints
+    start: Ints  # int64: each cell's first block, and the end
+    blocks: Ints  # int32 (blocks, 1 + pairs, LANES)
+    radius: Array  # float32: each block's largest
+    point: Ints  # int32: the point in each slot
+    residual: float  # the largest of any row
+    outlier: Ints  # int32: points too long to round, shortest first
+    outlier_length: Floats
+
+
+class Group(NamedTuple):
+    """Queries scanned together, and their state. The last is a dummy that fills out tiles."""
+
+    rounded: Rounded
+    blocks: Ints  # the same rows, packed
+    home: Ints  # int32: each query's nearest cell
+    length: Floats  # each query's distance from the grid's centre; only needed with outliers
+    to_center: Array  # float32 (cells, padded queries)
+    counts: Ints  # int32 (2, padded queries): pool size, and the size at which to cut
+    floor: Ints  # int32: the score that a row must beat
+    limits: Array  # float32 (2, padded queries): the limit as a key, and as a distance
+    active: Ints  # int32: the queries that need the current cell
+    scores: Ints  # int32: one tile
+    key: Array  # float32: the keys beside the candidates
+
+
+@helper
+def _slack(norm: int, cells: Cells, group: Group, quota: Quota, query: int) -> Slack:
+    # One for the dropped bit, and a little for the residuals' own rounding.
+    return Slack(
+        norm == EUCLIDEAN,
+        quota.stretch,
+        (cells.residual + group.rounded.residual[query]) * 1.001 + 1.0,
+    )
+
+
+@helper
+def _pool(group: Group, found: Neighborhoods, query: int) -> Pool:
+    capacity = len(found.point) // len(found.start)
+    start, stop = query * capacity, (query + 1) * capacity
+    return Pool(group.key[start:stop], found.point[start:stop])
+
+
+@helper
+def _set_limit(group: Group, query: int, limit: float, slack: Slack) -> None:
+    # The two added cover the dropped bits in the distances to the centre and to the row.
+    group.limits[0, query], group.limits[1, query] = (
+        limit,
+        key_distance(limit, slack) * 1.00001 + 2.0,
+    )
+    group.floor[query] = (
+        math.floor((group.rounded.size[query] - min(limit, _LARGEST_KEY)) / 2.0) - 1
+    )
+
+
+@helper
+def _give_up(group: Group, query: int, reason: int) -> None:
+    group.counts[0, query], group.floor[query], group.limits[1, query] = reason, _CLOSED, math.nan
+
+
+@helper
+def _cut_pool(
+    norm: int, cells: Cells, group: Group, quota: Quota, found: Neighborhoods, query: int
+) -> None:
+    pool, slack = _pool(group, found, query), _slack(norm, cells, group, quota, query)
+    size, limit = cut(pool, np.int64(group.counts[0, query]), group.limits[0, query], quota, slack)
+    room = len(pool.key) - 3 * LANES
+    group.counts[0, query], group.counts[1, query] = size, min(next_cut(size), room)
+    _set_limit(group, query, limit, slack)
+    if is_too_coarse(size, limit, quota, slack):
+        _give_up(group, query, TOO_COARSE)
+    elif size >= room - (room >> 3):
+        _give_up(group, query, NO_ROOM)
+
+
+@helper
+def _scan_blocks(
+    norm: int,
+    cells: Cells,
+    group: Group,
+    quota: Quota,
+    found: Neighborhoods,
+    cell: int,
+    tile: int,
+    first: int,
+    last: int,
+) -> int:
+    """Meet one tile of the active queries with the blocks from `first`; returns how many it took."""
+    queries, depth = simd.load(group.active, tile, TILE), np.float32(math.inf)
+    for query in group.active[tile : tile + TILE]:
+        needed = group.to_center[cell, query] - group.limits[1, query]
+        depth = needed if needed < depth else depth
+    block = first
+    while block < last and cells.radius[np.uint64(block)] >= depth:
+        scores = score_tile(norm, cells.blocks, block, group.rounded.pairs, queries)
+        passed = simd.runs_with_positive(
+            scores - simd.spread(group.floor, queries, 0, LANES), LANES
+        )
+        if passed:
+            simd.store(group.scores, 0, scores)
+        while passed:
+            member = simd.lowest_bit(passed)
+            passed &= passed - 1
+            query, run = (
+                np.uint32(group.active[tile + member]),
+                simd.load(group.scores, member * LANES, LANES),
+            )
+            keys, slots = (
+                keys_of(run, group.rounded.size[query]),
+                simd.lane_numbers(LANES) + block * LANES,
+            )
+            size = np.int64(group.counts[0, query])
+            group.counts[0, query] = offer(
+                _pool(group, found, query), size, keys, slots, run > group.floor[query]
+            )
+            if group.counts[0, query] >= group.counts[1, query]:
+                _cut_pool(norm, cells, group, quota, found, query)
+        block += 1
+    return block - first
+
+
+@helper
+def _measure_centers(norm: int, cells: Cells, group: Group) -> None:
+    for first in range(0, len(cells.centers), TILE):
+        for block in range(len(group.blocks)):
+            rows = lesser(simd.lane_numbers(TILE) + first, len(cells.centers) - 1)
+            simd.store(group.scores, 0, score_tile(norm, group.blocks, block, cells.centers, rows))
+            for cell in range(first, min(first + TILE, len(cells.centers))):
+                keys = keys_of(
+                    simd.load(group.scores, (cell - first) * LANES, LANES), cells.center_size[cell]
+                )
+                simd.store(
+                    group.to_center[cell],
+                    block * LANES,
+                    simd.square_root(keys) if norm == EUCLIDEAN else keys,
+                )
+
+
+@helper
+def _choose_active(cells: Cells, group: Group, cell: int, at_home: bool) -> int:
+    """List the queries that must scan the cell in this round, then dummies; returns their count."""
+    if cells.start[cell] == cells.start[cell + 1]:
+        return 0
+    count, radius = 0, cells.radius[cells.start[cell]]
+    for first in range(0, group.to_center.shape[1], LANES):
+        chosen = simd.load(group.to_center[cell], first, LANES) - radius <= simd.load(
+            group.limits[1], first, LANES
+        )
+        is_home = simd.load(group.home, first, LANES) == cell
+        chosen = chosen & (is_home if at_home else is_home ^ True)
+        count += simd.store_chosen(group.active, count, simd.lane_numbers(LANES) + first, chosen)
+    simd.store(group.active, count, simd.splat(np.int32(len(group.rounded.size) - 1), TILE))
+    return count
+
+
+@helper
+def _finish_query(
+    norm: int, cells: Cells, group: Group, quota: Quota, found: Neighborhoods, query: int
+) -> None:
+    """Turn slots into points, and add the outliers that might be near enough."""
+    if group.counts[0, query] > quota.first_cut:
+        _cut_pool(norm, cells, group, quota, found, query)
+    pool, size = _pool(group, found, query), np.int64(group.counts[0, query])
+    for i in range(size):
+        pool.slot[i] = cells.point[np.uint32(pool.slot[i])]
+    for i in range(len(cells.outlier) if size >= 0 else 0):
+        if cells.outlier_length[i] > (group.length[query] + group.limits[1, query]) * 1.00001:
+            break
+        if size == len(pool.slot):
+            size = TOO_COARSE
+            break
+        pool.slot[size] = cells.outlier[i]
+        size += 1
+    found.start[query] = query * len(pool.slot)
+    found.stop[query] = size if size < 0 else found.start[query] + size
+
+
+@cache
+def scan_for(norm: int) -> Callable[..., Any]:
+    @kernel
+    def scan_cells(cells: Cells, group: Group, quota: Quota, found: Neighborhoods) -> int:
+        """Write each query's candidates to its equal share of `found`; returns the keys computed."""
+        first_home, last_home = len(cells.centers), 0
+        for query in range(len(group.floor)):
+            if query < len(found.start) and group.rounded.residual[query] < math.inf:
+                first_home, last_home = (
+                    min(first_home, group.home[query]),
+                    max(last_home, group.home[query]),
+                )
+                slack = _slack(norm, cells, group, quota, query)
+                room = len(found.point) // len(found.start) - 3 * LANES
+                group.counts[0, query], group.counts[1, query] = 0, min(quota.first_cut, room)
+                _set_limit(group, query, limit_for(quota.radius, slack), slack)
+            else:
+                _give_up(group, query, TOO_COARSE)
+        _measure_centers(norm, cells, group)
+        strip, tiles = 1 + _STRIP_BYTES // (cells.blocks.shape[1] * LANES * 4), 0
+        # The home cells come first, to bring the limits down before anything else is decided.
+        for step in range(2 * len(cells.centers)):
+            cell, at_home = step % len(cells.centers), step < len(cells.centers)
+            if at_home and not first_home <= cell <= last_home:
+                continue
+            count, end = _choose_active(cells, group, cell, at_home), cells.start[cell + 1]
+            for first in range(cells.start[cell], end if count else 0, strip):
+                for tile in range(0, count, TILE):
+                    tiles += _scan_blocks(
+                        norm, cells, group, quota, found, cell, tile, first, min(first + strip, end)
+                    )
+        for query in range(len(found.start)):
+            _finish_query(norm, cells, group, quota, found, query)
+        return tiles * TILE * LANES
+
+    return scan_cells

@@ -1,0 +1,192 @@
+"""The scan's screen: rows rounded to 16-bit integers, and their exact distances a tile at a time.
+
+The error. Between rounded rows the arithmetic is exact, but for one dropped bit that moves a
+distance by at most 1. By the triangle inequality, the true distance differs from theirs by at most
+the lengths of the two rounding residuals, which are measured.
+
+Both norms have the form size(x) + size(q) - 2 * sum(f(x, q)): for squared Euclidean distance f is
+the product and size the sum of squares; for Manhattan, f is the minimum and size the plain sum.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin._kernels import simd
+from nearkin._kernels.distance import EUCLIDEAN, MANHATTAN
+from nearkin._kernels.pool import LANES
+from nearkin._kernels.vector import Vector, greater, lesser
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.jit import helper, kernel
+
+# Six rows by sixteen fill twelve of AVX2's sixteen registers.
+TILE = 6
+# Twice this length, squared, still fits an int32.
+LONGEST = 23_000.0
+MAX_CELLS = 4096
+# Lower than any real score, which is at least -2 * LONGEST^2, yet safe to subtract a floor from.
+_EMPTY_LANE = -1_600_000_000
+
+
+class Grid(NamedTuple):
+    """Rounding is of `(value - center) * factor`. A category has a place for each of its levels."""
+
+    center: Floats
+    factor: Floats
+    place: Ints  # int64: each column's first place, and the end; empty where all are numbers
+
+
+class Rounded(NamedTuple):
+    pairs: Ints  # int32 (rows, pairs): two int16 coordinates each
+    size: Ints  # int32
+    residual: Array  # float32; infinite for a row too long to round, which is stored as zeros
+
+
+@helper
+def _round_numbers(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
+    """Returns the squared length, and the residual's length to the norm's power."""
+    lengths = residuals = simd.splat(0.0, 8)
+    whole = len(row) - len(row) % 8
+    for i in range(0, whole, 8):
+        exact = (simd.load(row, i, 8) - simd.load(grid.center, i, 8)) * simd.load(grid.factor, i, 8)
+        nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
+        simd.store(places, i, simd.convert(nearest, np.int16))
+        rest = simd.magnitude(exact - nearest)
+        lengths, residuals = (
+            lengths + nearest * nearest,
+            residuals + (rest if norm == MANHATTAN else rest * rest),
+        )
+    length, residual = simd.real_sum(lengths), simd.real_sum(residuals)
+    for i in range(whole, len(row)):
+        length, residual = _round_one(
+            norm, (row[i] - grid.center[i]) * grid.factor[i], places, i, length, residual
+        )
+    return length, residual
+
+
+@helper
+def _round_one(
+    norm: int, exact: float, places: Ints, place: int, length: float, residual: float
+) -> tuple[float, float]:
+    nearest = np.rint(min(max(exact, -LONGEST - 1.0), LONGEST + 1.0))
+    places[place] = nearest
+    rest = abs(exact - nearest)
+    return length + nearest * nearest, residual + (rest if norm == MANHATTAN else rest * rest)
+
+
+@helper
+def _round_mixed(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
+    length = residual = 0.0
+    for column in range(len(row)):
+        place, spare = grid.place[column], grid.place[column + 1] - grid.place[column] - 1
+        value = row[column] - grid.center[column]
+        if spare:
+            # Levels that training never saw share the last place.
+            place, value = place + int(value if 0 <= value < spare else spare), 1.0
+        length, residual = _round_one(
+            norm, value * grid.factor[column], places, place, length, residual
+        )
+    return length, residual
+
+
+@cache
+def round_for(norm: int) -> Callable[..., Any]:
+    @kernel
+    def round_rows(points: Floats, grid: Grid, places: Ints, size: Ints, residual: Array) -> None:
+        """Fill `places`, int16 and zero at first, and the rest of a `Rounded`."""
+        for row in range(len(points)):
+            if len(grid.place):
+                length, rest = _round_mixed(norm, points[row], grid, places[row])
+            else:
+                length, rest = _round_numbers(norm, points[row], grid, places[row])
+            total = 0
+            if length > LONGEST * LONGEST:
+                length, rest = 0.0, math.inf
+                for place in range(places.shape[1]):
+                    places[row, place] = 0
+            for place in range(places.shape[1] if norm == MANHATTAN else 0):
+                total += places[row, place]
+            size[row] = total if norm == MANHATTAN else length
+            residual[row] = rest if norm == MANHATTAN else math.sqrt(rest)
+
+    return round_rows
+
+
+@kernel
+def pack_blocks(rounded: Rounded, members: Ints, blocks: Ints) -> None:
+    """Lay rows side by side, sixteen to a block, under a line of minus half their sizes.
+
+    A member of -1 is an empty lane.
+    """
+    for slot in range(len(members)):
+        row, block, lane = members[slot], blocks[slot // LANES], slot % LANES
+        simd.prefetch(
+            rounded.pairs, max(0, members[min(slot + 8, len(members) - 1)]) * rounded.pairs.shape[1]
+        )
+        block[0, lane] = -(rounded.size[row] >> 1) if row >= 0 else _EMPTY_LANE
+        pairs = rounded.pairs[max(row, 0)]
+        for pair in range(len(pairs)):
+            block[pair + 1, lane] = pairs[pair] if row >= 0 else 0
+
+
+@helper
+def score_tile(norm: int, blocks: Ints, block: int, pairs: Ints, rows: Vector) -> Vector:
+    """For each of TILE `rows` of `pairs`, a run of scores against the block: (size - distance) / 2."""
+    width = pairs.shape[1]
+    at, starts = block * (width + 1) * LANES, rows * width
+    scores = simd.repeat(simd.load(blocks, at, LANES), TILE)
+    for pair in range(width):
+        across = simd.reinterpret(
+            simd.repeat(simd.load(blocks, at + (pair + 1) * LANES, LANES), TILE), np.int16
+        )
+        down = simd.reinterpret(simd.spread(pairs, starts, pair, LANES), np.int16)
+        if norm == MANHATTAN:
+            across, down = lesser(across, down), (down & 0) + 1
+        scores = scores + simd.multiply_pairs(across, down)
+    return scores
+
+
+@helper
+def keys_of(scores: Vector, size: int) -> Vector:
+    return simd.convert(greater(size - scores - scores, 0), np.float32)
+
+
+@kernel
+def nearest_centers(pairs: Ints, centers: Ints, cell: Ints, scratch: Ints) -> None:
+    """Each row's nearest centre, or one nearly as near, by Euclidean distance."""
+    for first in range(0, len(pairs), TILE):
+        rows = lesser(simd.lane_numbers(TILE) + first, len(pairs) - 1)
+        best = simd.repeat(simd.splat(np.int32(_EMPTY_LANE), LANES), TILE)
+        for block in range(len(centers)):
+            # The centre's number replaces the score's lowest bits, so one maximum finds both.
+            numbers = simd.repeat(simd.lane_numbers(LANES) + block * LANES, TILE)
+            best = greater(
+                best, (score_tile(EUCLIDEAN, centers, block, pairs, rows) & -MAX_CELLS) | numbers
+            )
+        simd.store(scratch, 0, best)
+        for i in range(min(TILE, len(pairs) - first)):
+            cell[first + i] = simd.largest_integer(simd.load(scratch, i * LANES, LANES)) & (
+                MAX_CELLS - 1
+            )
+
+
+@kernel
+def measure_radii(norm: int, places: Ints, centers: Ints, cell: Ints, radius: Array) -> None:
+    """Each row's distance from the centre of its cell."""
+    for row in range(len(places)):
+        mine, center, total = places[row], centers[cell[row]], 0
+        for place in range(len(mine)):
+            gap = np.int32(mine[place] - center[place])
+            total += abs(gap) if norm == MANHATTAN else gap * gap
+        radius[row] = total if norm == MANHATTAN else math.sqrt(total)
+
+
+@kernel
+def sum_cells(places: Ints, cell: Ints, sums: Floats) -> None:
+    for row in range(len(places)):
+        mine, total = places[row], sums[cell[row]]
+        for place in range(len(mine)):
+            total[place] += mine[place]

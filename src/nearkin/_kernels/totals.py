@@ -1,0 +1,166 @@
+"""Adding up members' responses, with each group of identical rows summed once, at fit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin._kernels.neighborhoods import Groups, Neighborhoods, group_row, group_size
+from nearkin._kernels.ties import Own, own_of, taken_row
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.jit import helper, kernel
+
+
+class Rows(NamedTuple):
+    """What each training row adds to a query's totals, whose last column is the weight itself.
+
+    Numbers go to the first columns. Each label names a column that gets the row's weight.
+    """
+
+    value: Floats  # (rows, numbers)
+    label: Ints  # int32 (rows, labels)
+    weight: Floats  # empty where all are 1
+
+
+class Sums(NamedTuple):
+    """The non-zero totals of each point with several rows.
+
+    `low` is what rounding took from `high`, so that one huge row can be left out again exactly.
+    """
+
+    start: Ints  # int64, one more than there are points
+    column: Ints  # int32
+    high: Floats
+    low: Floats
+
+
+@helper
+def _row_weight(rows: Rows, row: int) -> float:
+    return rows.weight[row] if len(rows.weight) else 1.0
+
+
+@helper
+def add_row(rows: Rows, row: int, share: float, totals: Floats) -> None:
+    weight = share * _row_weight(rows, row)
+    for column in range(rows.value.shape[1]):
+        totals[column] += weight * rows.value[row, column]
+    for target in range(rows.label.shape[1]):
+        totals[np.uint32(rows.label[row, target])] += weight
+    totals[len(totals) - 1] += weight
+
+
+@helper
+def _row_cell(rows: Rows, row: int, column: int, last: int) -> float:
+    """What the row adds to one column."""
+    if column < rows.value.shape[1]:
+        return _row_weight(rows, row) * rows.value[row, column]
+    has_column = column == last
+    for target in range(rows.label.shape[1]):
+        has_column |= rows.label[row, target] == column
+    return _row_weight(rows, row) if has_column else 0.0
+
+
+@helper
+def add_entry(
+    rows: Rows,
+    sums: Sums,
+    groups: Groups,
+    point: int,
+    own: Own,
+    taken: int,
+    share: float,
+    totals: Floats,
+) -> None:
+    """Add the point's `taken` earliest rows."""
+    size = group_size(groups, point)
+    if size == 1 or taken < size - (point == own.point):
+        for number in range(taken):
+            add_row(rows, np.uint32(taken_row(groups, point, own, number)), share, totals)
+        return
+    for cell in range(sums.start[point], sums.start[point + 1]):
+        column = sums.column[cell]
+        removed = _row_cell(rows, own.row, column, len(totals) - 1) if point == own.point else 0.0
+        totals[column] += share * ((sums.high[cell] - removed) + sums.low[cell])
+
+
+@helper
+def add_exactly(high: float, low: float, value: float) -> tuple[float, float]:
+    """Knuth's two-sum: `high + low` keeps twice the digits of a float."""
+    total = high + value
+    part = total - high
+    return total, low + ((high - (total - part)) + (value - part))
+
+
+@kernel
+def sum_groups(rows: Rows, groups: Groups, sums: Sums, cell_of: Ints) -> None:
+    """Fill `sums`. `cell_of` is scratch, -1 for each column of the totals."""
+    numbers, labels, last, filled = rows.value.shape[1], rows.label.shape[1], len(cell_of) - 1, 0
+    for point in range(len(groups.start) - 1):
+        sums.start[point] = filled
+        for position in range(group_size(groups, point) if group_size(groups, point) > 1 else 0):
+            row = group_row(groups, point, position)
+            for i in range(numbers + labels + 1):
+                column = (
+                    i
+                    if i < numbers
+                    else rows.label[row, i - numbers]
+                    if i < numbers + labels
+                    else last
+                )
+                if cell_of[column] < sums.start[point]:
+                    cell_of[column], sums.column[filled], sums.high[filled], sums.low[filled] = (
+                        filled,
+                        column,
+                        0.0,
+                        0.0,
+                    )
+                    filled += 1
+                cell, value = (
+                    cell_of[column],
+                    _row_weight(rows, row) * (rows.value[row, i] if i < numbers else 1.0),
+                )
+                sums.high[cell], sums.low[cell] = add_exactly(
+                    sums.high[cell], sums.low[cell], value
+                )
+    sums.start[len(groups.start) - 1] = filled
+
+
+@kernel
+def nearest_of_each_class(
+    lists: Neighborhoods,
+    left_out: Ints,
+    taken: Ints,
+    rows: Rows,
+    sums: Sums,
+    groups: Groups,
+    nearest: Floats,
+    totals: Floats,
+) -> None:
+    """The distance of each class's nearest member; infinite where it has none. `totals` is scratch."""
+    for query in range(len(lists.start)):
+        for column in range(len(totals)):
+            nearest[query, column], totals[column] = math.inf, 0.0
+        for entry in range(lists.start[query], lists.stop[query]):
+            add_entry(
+                rows,
+                sums,
+                groups,
+                lists.point[entry],
+                own_of(left_out, query),
+                taken[entry],
+                1.0,
+                totals,
+            )
+            for column in range(len(totals)):
+                if totals[column] > 0.0:
+                    nearest[query, column] = min(nearest[query, column], lists.distance[entry])
+
+
+@kernel
+def add_weighted(values: Floats, weight: Floats, high: Floats, low: Floats) -> None:
+    """Add weighted rows of `values` with digits to spare, so that their order does not show."""
+    for row in range(len(values)):
+        for column in range(len(high)):
+            high[column], low[column] = add_exactly(
+                high[column], low[column], weight[row] * values[row, column]
+            )

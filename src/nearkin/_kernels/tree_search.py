@@ -1,0 +1,136 @@
+"""Walking the tree, nearest box first, to collect each query's candidates."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin._kernels import simd
+from nearkin._kernels.distance import EUCLIDEAN, SKIPPING_BLANKS
+from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods
+from nearkin._kernels.pool import (
+    LANES,
+    Pool,
+    Quota,
+    Slack,
+    cut,
+    is_too_coarse,
+    limit_for,
+    next_cut,
+    offer,
+)
+from nearkin._kernels.tree_build import BRANCHES, Frame, Tree
+from nearkin._kernels.tree_keys import place_query, screen_keys
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.jit import helper, kernel
+
+_VISITED = 0x7FFFFFFF
+
+
+class Walk(NamedTuple):
+    """Scratch for one query at a time."""
+
+    query: Array  # in the tree's coordinates
+    path: Ints  # int32 (MAX_DEPTH, 2 * BRANCHES): a node's box keys, then its number
+    key: Array  # float32: the keys beside the candidates
+
+
+@helper
+def _next_branch(path: Ints, depth: int, limit: float) -> tuple[int, int]:
+    """The nearest unvisited branch within the limit, of the deepest node that has one.
+
+    A key's lowest three bits hold its lane, so one minimum finds both. Returns the branch and its
+    node's depth, which is negative when the walk is over.
+    """
+    limit_bits = np.float32(limit).view(np.int32) | (BRANCHES - 1)
+    while depth >= 0:
+        keys = simd.load(path, depth * 2 * BRANCHES, BRANCHES)
+        nearest = simd.smallest_integer(keys)
+        if nearest <= limit_bits:
+            visited = simd.splat(np.int32(_VISITED), BRANCHES)
+            simd.store(path, depth * 2 * BRANCHES, simd.where(keys == nearest, visited, keys))
+            return path[depth, BRANCHES] * BRANCHES + (nearest & (BRANCHES - 1)), depth
+        depth -= 1
+    return 0, depth
+
+
+@helper
+def _collect(
+    norm: int,
+    capped: bool,
+    tree: Tree,
+    cap: Array,
+    power: float,
+    walk: Walk,
+    pool: Pool,
+    quota: Quota,
+    slack: Slack,
+) -> tuple[int, int]:
+    """Fill the pool for one query; returns its size, or why it failed, and the keys computed."""
+    query, columns, lanes = walk.query, len(walk.query), simd.lane_numbers(BRANCHES)
+    size, limit, cut_at, last_size = 0, limit_for(quota.radius, slack), quota.first_cut, 0
+    node, depth, work = 0, -1, 0
+    while True:
+        if node or depth < 0:
+            depth += 1
+            at = node * columns * 2 * BRANCHES
+            keys = screen_keys(norm, capped, True, tree.boxes, at, 2 * BRANCHES, query, cap, power)
+            simd.store(
+                walk.path,
+                depth * 2 * BRANCHES,
+                (simd.reinterpret(keys, np.int32) & -BRANCHES) | lanes,
+            )
+            walk.path[depth, BRANCHES] = node
+        branch, depth = _next_branch(walk.path, depth, limit)
+        if depth < 0:
+            break
+        node = np.int64(tree.child[branch])
+        start, rows = np.int64(tree.start[branch]), tree.start[branch + 1] - tree.start[branch]
+        work += rows + BRANCHES
+        if size + rows + LANES > len(pool.key):
+            return NO_ROOM, work
+        for i in range(0, rows, BRANCHES):
+            keys = screen_keys(
+                norm, capped, False, tree.values, start * columns + i, rows, query, cap, power
+            )
+            size = offer(
+                pool, size, keys, lanes + (start + i), (keys <= limit) & (lanes < rows - i)
+            )
+        if size >= cut_at:
+            size, limit = cut(pool, size, limit, quota, slack)
+            cut_at, last_size = next_cut(size), size
+            if tree.values.itemsize == 4 and is_too_coarse(size, limit, quota, slack):
+                return TOO_COARSE, work
+    if size > last_size + 1 and size > quota.first_cut:
+        size, limit = cut(pool, size, limit, quota, slack)
+    return size, work
+
+
+@cache
+def walk_for(norm: int, capped: bool) -> Callable[..., Any]:
+    @kernel
+    def walk_tree(
+        tree: Tree,
+        frame: Frame,
+        power: float,
+        queries: Floats,
+        quota: Quota,
+        walk: Walk,
+        found: Neighborhoods,
+    ) -> int:
+        """Write the queries' candidates end to end in `found`; returns the keys computed."""
+        filled = total_work = 0
+        for query in range(len(queries)):
+            margin = place_query(norm, queries[query], frame, walk.query)
+            slack = Slack(norm in (EUCLIDEAN, SKIPPING_BLANKS), quota.stretch, margin)
+            pool = Pool(walk.key[: len(found.point) - filled], found.point[filled:])
+            size, work = _collect(norm, capped, tree, frame.cap, power, walk, pool, quota, slack)
+            for i in range(size):
+                pool.slot[i] = tree.point[np.uint32(pool.slot[i])]
+            found.start[query], found.stop[query] = filled, (size if size < 0 else filled + size)
+            filled += max(size, 0)
+            total_work += work
+        return total_work
+
+    return walk_tree

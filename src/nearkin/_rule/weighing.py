@@ -1,0 +1,255 @@
+"""Searches, applies the tie rule and the kernel, and adds up the responses."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin._kernels.combine import Members, combine_for
+from nearkin._kernels.ties import nearest_rows
+from nearkin._kernels.totals import nearest_of_each_class
+from nearkin._kernels.weights import Weighting
+from nearkin._rule.nearest import NOBODY, Searchable, pair_with_points
+from nearkin._rule.responses import Responses
+from nearkin._rule.rule import Rule
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._search import Batch, Groups, Neighborhoods, Reach
+from nearkin.errors import NearkinError, TieError
+from nearkin.settings import check_k
+
+_ROWS_NAMED = 10
+
+
+class Neighbors(NamedTuple):
+    """One query's members, row by row, ordered by (distance, row)."""
+
+    row: Ints
+    distance: Floats
+    weight: Floats  # tie share times kernel; row and class weights are not in it
+    is_tied: Any  # whether it lies at the k-th distance
+    places: int  # how many of the k places the tied rows have between them
+
+
+class Weighed(NamedTuple):
+    """A batch of queries under the rule."""
+
+    position: Ints
+    totals: Floats  # (queries, values of k, the responses' columns)
+    lists: Neighborhoods
+    members: Members  # at the last k
+    left_out: Ints
+    groups: Groups
+    responses: Responses
+
+    def select(self, queries: Any) -> "Weighed":
+        return self._replace(
+            position=self.position[queries],
+            totals=self.totals[queries],
+            lists=self.lists._replace(
+                start=self.lists.start[queries], stop=self.lists.stop[queries]
+            ),
+            members=self.members._replace(boundary=self.members.boundary[queries]),
+            left_out=self.left_out[queries] if len(self.left_out) else NOBODY,
+        )
+
+    def nearest_distance(self) -> Floats:
+        """How far each query's nearest row is, its own aside. Not for a radius rule."""
+        first = self.lists.start
+        return self.lists.distance[first + (self.members.taken[first] == 0)]
+
+    def nearest_by_class(self) -> Floats:
+        """The distance of the nearest member that adds to each column of the totals."""
+        nearest, responses = np.empty((len(self.position), self.responses.columns)), self.responses
+        scratch = np.empty(responses.columns)
+        nearest_of_each_class(
+            self.lists,
+            self.left_out,
+            self.members.taken,
+            responses.rows,
+            responses.sums,
+            self.groups,
+            nearest,
+            scratch,
+        )
+        return nearest
+
+    def neighbors(self, query: int) -> Neighbors:
+        inside, end, places = self.members.boundary[query]
+        entries = np.arange(self.lists.start[query], end)
+        row, entry = self._rows_of(query, entries)
+        taken = np.arange(len(row)) - np.searchsorted(entry, entry) < self.members.taken[entry]
+        row, entry = row[taken], entry[taken]
+        order = np.lexsort((row, self.lists.distance[entry]))
+        row, entry = row[order], entry[order]
+        return Neighbors(
+            row,
+            self.lists.distance[entry],
+            self.members.weight[entry],
+            entry >= inside,
+            abs(int(places)),
+        )
+
+    def _rows_of(self, query: int, entries: Ints) -> tuple[Ints, Ints]:
+        """Every row of the entries but the query's own, and the entry of each."""
+        row = self.lists.point[entries]
+        if len(self.groups.row):
+            first, sizes = (
+                self.groups.start[row],
+                self.groups.start[row + 1] - self.groups.start[row],
+            )
+            row = self.groups.row[
+                np.arange(sizes.sum()) + np.repeat(first - (np.cumsum(sizes) - sizes), sizes)
+            ]
+            entries = np.repeat(entries, sizes)
+        kept = row != (self.left_out[query, 0] if len(self.left_out) else -1)
+        return row[kept], entries[kept]
+
+
+def weigh_neighborhoods(
+    index: Searchable,
+    queries: Any,
+    responses: Responses,
+    rule: Rule,
+    consume: Callable[[Weighed], object],
+    *,
+    every_k: Ints | None = None,
+    own_rows: Ints | None = None,
+    n_jobs: int | None = None,
+) -> None:
+    """Call `consume`, from any thread, with batches that together hold each query once.
+
+    `every_k`, ascending and ending at `rule.k`, asks for the totals at each of its values.
+    Query i leaves out training row `own_rows[i]`.
+    """
+    if rule.radius == math.inf and rule.k >= index.rows:
+        check_k(rule.k, index.rows, own_rows is not None)
+    weighting, left_out = (
+        rule.weighting(index.columns, every_k),
+        pair_with_points(own_rows, index.groups),
+    )
+    points = len(index.groups.start) - 1 if len(index.groups.row) else index.rows
+    cells = len(weighting.k) * responses.columns
+    # Queries whose ties ran to the end of their lists, by how many points to fetch next time.
+    unfinished: dict[int, list[Ints]] = {}
+
+    def weigh(batch: Batch) -> None:
+        weighed, short = weigh_batch(batch, index.groups, responses, rule, weighting, left_out)
+        if short:
+            sizes = batch.lists.stop - batch.lists.start
+            is_short = (weighed.members.boundary[:, 2] < 0) & (sizes < points)
+            wanted = 1 << np.frexp(sizes + 1)[1].astype(np.int64)
+            for size in np.unique(wanted[is_short]).tolist():
+                unfinished.setdefault(size, []).append(batch.position[is_short & (wanted == size)])
+            weighed = weighed.select(~is_short)
+        if len(weighed.position):
+            consume(weighed)
+
+    def search_again(size: int, position: Ints) -> None:
+        reach = Reach(size, float(rule.tie_tolerance), counts_rows=False)
+        index.search(
+            queries[position],
+            reach,
+            lambda batch: weigh(Batch(position[batch.position], batch.lists)),
+            n_jobs,
+            cells,
+        )
+
+    index.search(queries, rule.reach(own_rows is not None), weigh, n_jobs, cells)
+    while unfinished:
+        size, positions = unfinished.popitem()
+        search_again(size, np.concatenate(positions))
+
+
+def find_totals(
+    index: Searchable,
+    queries: Any,
+    responses: Responses,
+    rule: Rule,
+    own_rows: Ints | None = None,
+    n_jobs: int | None = None,
+) -> Floats:
+    """Each query's totals, of shape (queries, the responses' columns)."""
+    totals = np.empty((queries.shape[0], responses.columns))
+
+    def write(weighed: Weighed) -> None:
+        totals[weighed.position] = weighed.totals[:, 0]
+
+    weigh_neighborhoods(index, queries, responses, rule, write, own_rows=own_rows, n_jobs=n_jobs)
+    return totals
+
+
+def weigh_batch(
+    batch: Batch,
+    groups: Groups,
+    responses: Responses,
+    rule: Rule,
+    weighting: Weighting,
+    left_out: Ints = NOBODY,
+) -> tuple[Weighed, int]:
+    """Apply the rule to ranked lists. Also counts those that hold no row beyond their ties."""
+    position, lists = batch
+    own, entries = left_out[position] if len(left_out) else NOBODY, len(lists.point)
+    if callable(rule.weights):
+        weighting = weighting._replace(
+            given=_call_weights(rule.weights, lists, groups, own, rule.k)
+        )
+    members = Members(
+        np.empty(entries), np.empty(entries, np.int32), np.empty((len(position), 3), np.int64)
+    )
+    totals = np.zeros((len(position), len(weighting.k), responses.columns))
+    refused, short = combine_for(len(groups.row) > 0)(
+        lists,
+        groups,
+        own,
+        weighting,
+        responses.rows,
+        responses.sums,
+        members,
+        totals,
+        np.empty(entries + 1, np.int64),
+    )
+    weighed = Weighed(position, totals, lists, members, own, groups, responses)
+    if refused >= 0:
+        inside, end, places = members.boundary[refused]
+        rows = np.sort(weighed._rows_of(refused, np.arange(inside, end))[0])
+        raise RefusedTie(int(position[refused]), rows, int(places), float(lists.distance[inside]))
+    return weighed, short
+
+
+class RefusedTie(TieError):
+    """Keeps the facts, so that a caller who knows the rows by other names can say it again."""
+
+    def __init__(self, query: int, rows: Ints, places: int, distance: float) -> None:
+        super().__init__(query, rows, places, distance)
+        self.query, self.rows, self.places, self.distance = query, rows, places, distance
+
+    def __str__(self) -> str:
+        return self.describe(f"Query {self.query}", str)
+
+    def describe(self, query: str, name_row: Callable[[int], str]) -> str:
+        named = ", ".join(name_row(row) for row in self.rows[:_ROWS_NAMED].tolist())
+        more = f" and {len(self.rows) - _ROWS_NAMED:,} more" if len(self.rows) > _ROWS_NAMED else ""
+        places = "the last place" if self.places == 1 else f"the last {self.places} places"
+        return (
+            f"{query}: training rows {named}{more} tie at distance {self.distance:g} for {places}. "
+            'Choose another k, or set ties to "share", "all" or "first".'
+        )
+
+
+def _call_weights(
+    weights: Callable[[Floats], Floats], lists: Neighborhoods, groups: Groups, own: Ints, k: int
+) -> Floats:
+    """A caller's weights for the k nearest rows' distances, as scikit-learn asks for them."""
+    queries = len(lists.start)
+    distances, rows = np.empty((queries, k)), np.empty((queries, k), np.int64)
+    nearest_rows(
+        lists, groups, own, np.arange(queries), distances, rows, np.empty_like(lists.point)
+    )
+    given = np.array(weights(distances), np.float64, order="C")
+    if given.shape != distances.shape or not np.isfinite(given).all():
+        raise NearkinError(
+            f"The weights function must return finite numbers in the shape of its argument, {distances.shape}; "
+            f"it returned shape {given.shape} with {np.count_nonzero(~np.isfinite(given))} not finite."
+        )
+    return given

@@ -1,0 +1,87 @@
+"""The one thread runner.
+
+Plain threads are started for each call, because a long-lived pool hangs after a fork. The caller
+works too, so Ctrl-C is felt as soon as its current chunk ends.
+"""
+
+import math
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+# Starting a thread costs about as much as touching this many cells.
+_CELLS_WORTH_A_THREAD = 100_000
+_CELLS_PER_CHUNK = 2_000_000
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """How many threads `n_jobs` stands for; negative values count back from all cores."""
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, _count_cores() + 1 + n_jobs)
+    stated = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    if stated.isdecimal() and int(stated) > 0:
+        return min(int(stated), _count_cores())
+    return 1 if _is_inside_worker() else _count_cores()
+
+
+def _count_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, _container_quota())
+
+
+@cache
+def _container_quota() -> int:
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return math.ceil(int(quota) / int(period))
+    return sys.maxsize
+
+
+def _is_inside_worker() -> bool:
+    """Whether joblib or Dask has already spread the work over the cores."""
+    if dask := sys.modules.get("distributed.utils"):
+        if hasattr(dask.thread_state, "execution_state"):
+            return True
+    joblib = sys.modules.get("joblib.parallel")
+    return bool(joblib and joblib.get_active_backend()[0].nesting_level)
+
+
+def run_chunks(work: Callable[[int, int], object], count: int, chunk: int, threads: int) -> None:
+    """Call `work(start, stop)` over `range(count)`; raise the error of the earliest failed chunk."""
+    starts = iter(range(0, count, chunk))
+    failures: list[tuple[int, BaseException]] = []
+
+    def take_chunks() -> None:
+        start = -1
+        try:
+            while not failures and (start := next(starts, count)) < count:
+                work(start, min(start + chunk, count))
+        except BaseException as error:
+            failures.append((start if isinstance(error, Exception) else -1, error))
+
+    others = [
+        threading.Thread(target=take_chunks) for _ in range(min(threads, -(-count // chunk)) - 1)
+    ]
+    try:
+        for thread in others:
+            thread.start()
+        take_chunks()
+        for thread in others:
+            thread.join()
+    except BaseException as error:
+        failures.append((-1, error))
+    if failures:
+        raise min(failures, key=lambda failure: failure[0])[1]
+
+
+def run_rows(work: Callable[[int, int], object], rows: int, cost: float, threads: int) -> None:
+    """`run_chunks` for even work that touches about `cost` cells a row; small jobs run inline."""
+    if rows * cost < 2 * _CELLS_WORTH_A_THREAD:
+        work(0, rows)
+        return
+    chunks = threads * math.ceil(rows * cost / (_CELLS_PER_CHUNK * threads))
+    run_chunks(work, rows, -(-rows // chunks), threads)

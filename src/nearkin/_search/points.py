@@ -1,0 +1,176 @@
+"""The training rows as the engines see them: a private float64 copy, with duplicates collapsed."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from nearkin._kernels.grouping import copy_rows, hash_rows, number_distinct, sort_into_bins
+from nearkin._kernels.neighborhoods import Groups
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.threads import run_rows
+from nearkin._search.metric import Metric
+from nearkin.errors import NearkinError
+
+MAX_ROWS = 2_000_000_000
+NO_GROUPS = Groups(np.empty(0, np.int32), np.empty(0, np.int32))
+_ROWS_PER_CALL = 1_000_000
+
+
+class Points:
+    """`values` has one line per distinct row; `groups` lists the rows behind each."""
+
+    def __init__(self, rows: Array, metric: Metric, threads: int, copy: bool = True) -> None:
+        if len(rows) > MAX_ROWS:
+            raise NearkinError(f"{len(rows):,} training rows are past the limit of {MAX_ROWS:,}.")
+        self.metric, self.norm = metric, metric.norm
+        self.rows, self.columns = rows.shape
+        self.terms = metric.terms(self.columns)
+        self.has_categories = bool((self.terms.cap < np.inf).any())
+        self.is_weighted = self.has_categories or bool((self.terms.weight != 1.0).any())
+        self.values = _copy_checked(rows, metric, threads) if copy else rows
+        self.groups = NO_GROUPS
+        if _has_repeats(self.values):
+            self._collapse(threads)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def _collapse(self, threads: int) -> None:
+        point, first_row = _number_rows(self.values, threads)
+        self.values = self.values[first_row]
+        self.groups = Groups(*bin_rows(point, len(first_row)))
+
+    def all_rows(self) -> Floats:
+        """The training rows, duplicates and all."""
+        return self.values[points_of_rows(self.groups)] if len(self.groups.row) else self.values
+
+    def counts_of(self, points: Ints) -> Ints:
+        """Rows behind each of `points`, or nothing where that is always one."""
+        return np.diff(self.groups.start)[points] if len(self.groups.row) else self.groups.row
+
+    def sample(self, size: int) -> Floats:
+        return np.take(self.values, spaced_sample(len(self), size), axis=0)
+
+    @cached_property
+    def middle(self) -> Floats:
+        """A typical value of each column; the lowest code of a category."""
+        sample = np.sort(self.sample(65), axis=0)
+        known = np.count_nonzero(sample == sample, axis=0)
+        middle = np.nan_to_num(sample[known // 2, np.arange(self.columns)])
+        for column in np.flatnonzero(self.terms.cap < np.inf):
+            middle[column] = self.values[:, column].min()
+        return middle
+
+    @cached_property
+    def levels(self) -> Floats:
+        """How many codes each category spans; 0 for a number."""
+        levels = np.zeros(self.columns)
+        for column in np.flatnonzero(self.terms.cap < np.inf):
+            levels[column] = self.values[:, column].max() - self.middle[column] + 1
+        return levels
+
+    def gaps_from_middle(self, rows: Floats) -> Floats:
+        """Each column's gap from the middle, taking every category as different."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            gaps = np.abs(rows - self.middle)
+            gaps[:, self.terms.cap < np.inf] = 1.0
+            return gaps * self.terms.weight
+
+    @cached_property
+    def extent(self) -> float:
+        """The largest gap from the middle that a typical row has."""
+        largest = np.fmax.reduce(self.gaps_from_middle(self.sample(65)), axis=1)
+        largest = np.sort(largest[largest > 0])
+        return float(largest[len(largest) // 2]) if len(largest) else 1.0
+
+
+def points_of_rows(groups: Groups) -> Ints:
+    """Each row's point, where duplicates were collapsed."""
+    point = np.empty(len(groups.row), np.int32)
+    point[groups.row] = np.repeat(
+        np.arange(len(groups.start) - 1, dtype=np.int32), np.diff(groups.start)
+    )
+    return point
+
+
+def spaced_sample(count: int, size: int) -> Ints:
+    """`size` ascending numbers under `count`, one from each stretch, with no period of their own."""
+    if size >= count:
+        return np.arange(count)
+    steps = np.arange(size, dtype=np.uint32)
+    jitter = (steps * steps * np.uint32(2654435761)) * 2.0**-32
+    edges = np.arange(size + 1) * count // size
+    return edges[:-1] + (jitter * (edges[1:] - edges[:-1])).astype(np.int64)
+
+
+def bin_rows(bins: Ints, count: int) -> tuple[Ints, Ints]:
+    """Each bin's start, and the rows in order of their bins."""
+    start, order = np.zeros(count + 1, np.int32), np.empty(len(bins), np.int32)
+    sort_into_bins(bins, start, order)
+    return start, order
+
+
+def refuse_unusable(rows: Array, name: str, allows_blanks: bool) -> None:
+    """Raise for the first infinity, or NaN unless it is allowed."""
+    unusable = np.isinf(rows) if allows_blanks else ~np.isfinite(rows)
+    if unusable.any():
+        row, column = np.argwhere(unusable)[0]
+        if np.isinf(rows[row, column]):
+            raise NearkinError(
+                f"{name} contains infinity at row {row}, column {column}. Correct that value."
+            )
+        raise NearkinError(
+            f"{name} contains NaN at row {row}, column {column}. Fill the blanks, pass a data frame "
+            'with `scale` set, or use metric="nan_euclidean".'
+        )
+
+
+def _copy_checked(rows: Array, metric: Metric, threads: int) -> Floats:
+    values = np.empty(rows.shape)
+
+    def copy_part(start: int, stop: int) -> None:
+        part = rows[start:stop]
+        if not (part.flags.c_contiguous and part.flags.writeable and part.dtype == np.float64):
+            values[start:stop] = part
+            part = values[start:stop]
+        if not copy_rows(part.reshape(-1), values[start:stop].reshape(-1)):
+            suspect.append(start)
+
+    suspect: list[int] = []
+    run_rows(copy_part, len(rows), rows.shape[1], threads)
+    if suspect:
+        refuse_unusable(values, "X", metric.skips_blanks)
+    return values
+
+
+def _has_repeats(values: Floats) -> bool:
+    """Whether duplicates are common enough to be worth collapsing; results do not depend on it.
+
+    If the average row has r copies, 8 * sqrt(n) rows drawn at random hold about 32 r pairs of them.
+    """
+    size = 8 * math.isqrt(len(values))
+    if 4 * size > len(values):
+        return len(_number_rows(values, 1)[1]) < len(values)
+    # Adjacent pairs are drawn, since sorted tables keep copies together.
+    drawn = spaced_sample(len(values) // 2, size // 2) * 2
+    sample = np.take(values, np.concatenate([drawn, drawn + 1]), axis=0)
+    return len(sample) - len(_number_rows(sample, 1)[1]) > 4
+
+
+def _number_rows(values: Floats, threads: int) -> tuple[Ints, Ints]:
+    """Each row's point, and each point's first row."""
+    bits, rows = values.view(np.uint64), len(values)
+    hashes = np.empty(rows, np.uint32)
+    run_rows(
+        lambda start, stop: hash_rows(bits[start:stop], hashes[start:stop]),
+        rows,
+        bits.shape[1],
+        threads,
+    )
+    table = np.zeros(2 << rows.bit_length(), np.int32)
+    first_row, point, distinct = np.empty(rows, np.int32), np.empty(rows, np.int32), 0
+    for start in range(0, rows, _ROWS_PER_CALL):
+        stop = min(start + _ROWS_PER_CALL, rows)
+        distinct = number_distinct(bits, hashes, start, stop, table, first_row, point, distinct)
+    return point, first_row[:distinct]

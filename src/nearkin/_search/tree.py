@@ -1,0 +1,115 @@
+"""The tree engine, for few columns or for data that lies near a low-dimensional surface."""
+
+import math
+
+import numpy as np
+
+from nearkin._kernels import tree_build
+from nearkin._kernels.neighborhoods import Neighborhoods
+from nearkin._kernels.pool import LANES
+from nearkin._kernels.rank import Reach
+from nearkin._kernels.tree_build import BRANCHES, MAX_DEPTH, ROUTED_TOGETHER, Frame, Splits, Tree
+from nearkin._kernels.tree_keys import relative_error
+from nearkin._kernels.tree_search import Walk, walk_for
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.threads import run_rows
+from nearkin._search.engine import empty_lists
+from nearkin._search.points import Points, bin_rows
+from nearkin._search.screen import ScreenEngine
+
+# Leaves are cut on a sample; with this many sampled rows in each, their true sizes are even enough.
+_SAMPLED_PER_LEAF = 5
+_MAX_SAMPLE = 1_000_000
+# Fewer queries than this share too little to be worth sorting.
+_QUERIES_WORTH_SORTING = 2048
+
+
+class TreeEngine(ScreenEngine):
+    def __init__(
+        self, points: Points, leaf_rows: int, threads: int, dtype: type = np.float32
+    ) -> None:
+        super().__init__(points)
+        self._scale = 1.0 / points.extent
+        self._frame = _frame_for(points, self._scale)
+        self._splits = _grow_splits(points, self._frame, leaf_rows)
+        start, point = bin_rows(self._route(points.values, threads), len(self._splits.child))
+        values = np.empty(points.values.size + BRANCHES, dtype)
+        values[-BRANCHES:] = 0.0
+        boxes = np.empty((len(self._splits.child) // BRANCHES, points.columns, 2, BRANCHES), dtype)
+        self._tree = tree = Tree(self._splits.child, start, point, values, boxes)
+        run_rows(
+            lambda first, last: tree_build.fill_leaves(
+                points.values, self._frame, tree, first, last
+            ),
+            len(tree.child),
+            3 * values.size / len(tree.child),
+            threads,
+        )
+        tree_build.box_nodes(tree)
+        self._count = points.counts_of(point)
+        self._largest_leaf = int(np.diff(start).max())
+        self._walk = walk_for(points.norm, points.has_categories)
+        self._error = relative_error(points.norm, points.columns)
+        # Until some queries have been answered, assume that little is pruned.
+        self.keys_per_query = float(min(len(points), 50 * 2 ** min(points.columns, 30)))
+
+    def _route(self, rows: Floats, threads: int) -> Ints:
+        leaf = np.empty(len(rows), np.int32)
+
+        def route_part(start: int, stop: int) -> None:
+            active = np.empty((ROUTED_TOGETHER, 2), np.uint32)
+            tree_build.route(rows[start:stop], self._splits, leaf[start:stop], active)
+
+        run_rows(route_part, len(rows), 20, threads)
+        return leaf
+
+    def arrange(self, queries: Floats, threads: int) -> Ints | None:
+        if len(queries) < _QUERIES_WORTH_SORTING:
+            return None
+        return bin_rows(self._route(queries, threads), len(self._splits.child))[1]
+
+    def chunk_size(self, reach: Reach) -> int:
+        return max(1, min(4096, int(4e7 / (self.keys_per_query * self.points.columns))))
+
+    def find(self, queries: Floats, reach: Reach, room: int) -> Neighborhoods:
+        found = empty_lists(len(queries), (len(queries) + 2) * room + self._largest_leaf + LANES)
+        walk = Walk(
+            np.empty(self.points.columns, self._tree.values.dtype),
+            np.empty((MAX_DEPTH + 1, 2 * BRANCHES), np.int32),
+            np.empty(len(found.point), np.float32),
+        )
+        work = self._walk(
+            self._tree,
+            self._frame,
+            self.points.terms.power,
+            queries,
+            self._quota(reach),
+            walk,
+            found,
+        )
+        self.keys_per_query = work / len(queries)
+        return self._measure(queries, found)
+
+
+def _frame_for(points: Points, scale: float) -> Frame:
+    factor, cap = points.terms.weight * scale, np.full(points.columns, np.inf, np.float32)
+    for column in np.flatnonzero(points.terms.cap < np.inf):
+        # Codes stay exact under a power of two, and any two lie at least the cap apart.
+        cap[column] = factor[column]
+        factor[column] = 2.0 ** (math.frexp(factor[column])[1] + 1)
+    return Frame(points.middle, factor, cap)
+
+
+def _grow_splits(points: Points, frame: Frame, leaf_rows: int) -> Splits:
+    size = min(_MAX_SAMPLE, math.ceil(len(points) * _SAMPLED_PER_LEAF / leaf_rows))
+    # Small data is cheap to split in full, which gives evener leaves.
+    sample = points.sample(max(size, min(len(points) // 2, 2048), 1))
+    sampled_per_leaf = max(2, round(leaf_rows * len(sample) / len(points)))
+    capacity = (len(sample) // sampled_per_leaf + 1) * BRANCHES
+    splits = Splits(
+        np.zeros(capacity, np.uint32), np.zeros(capacity), np.zeros(capacity, np.uint32)
+    )
+    pending = np.empty(((MAX_DEPTH + 3) * BRANCHES, 4), np.int64)
+    rows = np.arange(len(sample), dtype=np.int32)
+    used = tree_build.grow(sample, frame, sampled_per_leaf, rows, splits, pending) * BRANCHES
+    return Splits(*(array[:used].copy() for array in splits))
