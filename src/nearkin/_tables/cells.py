@@ -1,8 +1,9 @@
 """One column of a table on its way to being typed. The costly views of it are made once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,22 @@ from nearkin._tables.spelling import BLANK_WORDS, quote
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
 
+Result = TypeVar("Result")
+
+_SAMPLE_SIZE = 2000
+_ROWS_WORTH_THREADS = 20_000
+
+
+class _once(Generic[Result]):
+    """`cached_property` without the lock that, in Python 3.11, all instances wait on."""
+
+    def __init__(self, compute: Callable[["Cells"], Result]) -> None:
+        self.compute = compute
+
+    def __get__(self, cells: "Cells", owner: type) -> Result:
+        value = vars(cells)[self.compute.__name__] = self.compute(cells)
+        return value
+
 
 @dataclass(eq=False)
 class Cells:
@@ -21,7 +38,7 @@ class Cells:
     table: Table
     name: str
 
-    @cached_property
+    @_once
     def values(self) -> pl.Series:
         # Polars would take a name such as "*" or "^a$" for a pattern.
         values = self.table.frame.get_column(self.name).alias("cell")
@@ -31,29 +48,40 @@ class Cells:
     def is_text(self) -> bool:
         return self.values.dtype == pl.String
 
-    @cached_property
+    @_once
     def text(self) -> pl.Series:
         return as_text(self.values)
 
-    @cached_property
+    @_once
     def _value_counts(self) -> pl.DataFrame:
         return self.text.drop_nulls().value_counts()
 
-    @cached_property
+    @_once
     def distinct(self) -> pl.Series:
         """The distinct texts, in no particular order."""
         return self._value_counts.to_series(0)
 
-    @cached_property
+    @_once
     def counts(self) -> Ints:
         return self._value_counts.to_series(1).to_numpy().astype(np.int64)
 
-    @cached_property
+    @_once
     def blank_words(self) -> Bools:
         """Which distinct texts would mean a blank among numbers or dates."""
-        return is_blank_word(self.distinct).to_numpy()
+        # A text with a digit is none, bar #DIV/0!; that rules most of a long list out quickly.
+        suspects = ~self.distinct.str.contains("^[^#]*[0-9]")
+        found = suspects.to_numpy(writable=True)
+        found[suspects.to_numpy()] = is_blank_word(self.distinct.filter(suspects)).to_numpy()
+        return found
 
-    @cached_property
+    @_once
+    def sample(self) -> Ints:
+        """Enough positions in `distinct` to judge the column by, whatever its rows' order."""
+        if len(self.distinct) <= _SAMPLE_SIZE:
+            return np.arange(len(self.distinct))
+        return np.argpartition(self.distinct.hash().to_numpy(), _SAMPLE_SIZE)[:_SAMPLE_SIZE]
+
+    @_once
     def _positions(self) -> Ints:
         positions = self.text.cast(pl.Enum(self.distinct)).to_physical().cast(pl.Int64)
         return positions.fill_null(len(self.distinct)).to_numpy()
@@ -79,5 +107,21 @@ class Cells:
         )
 
 
+def each_column(
+    table: Table, names: Sequence[str], work: Callable[[Cells], Result]
+) -> list[Result]:
+    """The work's result for each column. Those of a long table are shared among the cores."""
+    if len(table) < _ROWS_WORTH_THREADS:
+        return [work(Cells(table, name)) for name in names]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as workers:
+        return list(workers.map(lambda name: work(Cells(table, name)), names))
+
+
 def is_blank_word(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars().str.to_lowercase().is_in(list(BLANK_WORDS))
+
+
+def extract(texts: pl.Series, pattern: str) -> pl.DataFrame:
+    """A column for each named group of the pattern. The lazy engine uses every core."""
+    groups = pl.col("cell").str.extract_groups(pattern)
+    return texts.to_frame("cell").lazy().select(groups).unnest("cell").collect()

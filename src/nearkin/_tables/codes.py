@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._tables.cells import Cells
+from nearkin._tables.cells import Cells, each_column
 from nearkin._tables.column import UNSEEN, Column
 from nearkin._tables.dates import to_dates, to_times
 from nearkin._tables.levels import level_codes
@@ -36,20 +36,24 @@ class Encoded:
 
 def encode(table: Table, columns: Sequence[Column]) -> Encoded:
     """Read the named columns as the kinds that training found."""
-    all_codes, unseen = [], []
-    for column, name in zip(columns, _match_names(table, columns), strict=True):
-        cells = Cells(table, name)
-        codes = column_codes(cells, column)
-        if column.has_levels:
-            is_new = codes == UNSEEN
-            rows = np.flatnonzero(is_new | (codes == column.blank_code) & (not column.has_blank))
-            if len(rows):
-                texts = cells.text.gather(rows).zip_with(pl.Series(is_new[rows]), pl.Series([""]))
-                unseen.append(Unseen(column.name, rows, texts))
-            if column.kind == "ordered":
-                codes[is_new] = np.nan
-        all_codes.append(codes)
-    return Encoded(as_matrix(all_codes, len(table)), unseen)
+    owners = _match_names(table, columns)
+    encoded = each_column(table, list(owners), lambda cells: _encode(cells, owners[cells.name]))
+    matrix = as_matrix([codes for codes, _ in encoded], len(table))
+    return Encoded(matrix, [unseen for _, unseen in encoded if unseen])
+
+
+def _encode(cells: Cells, column: Column) -> tuple[Floats, Unseen | None]:
+    codes = column_codes(cells, column)
+    if not column.has_levels:
+        return codes, None
+    is_new = codes == UNSEEN
+    rows = np.flatnonzero(is_new if column.has_blank else is_new | (codes == column.blank_code))
+    if column.kind == "ordered":
+        codes[is_new] = np.nan
+    if not len(rows):
+        return codes, None
+    texts = cells.text.gather(rows).zip_with(pl.Series(is_new[rows]), pl.Series([""]))
+    return codes, Unseen(column.name, rows, texts)
 
 
 def column_codes(cells: Cells, column: Column) -> Floats:
@@ -75,14 +79,14 @@ def as_matrix(columns: Sequence[Floats], height: int) -> Floats:
     return matrix
 
 
-def _match_names(table: Table, columns: Sequence[Column]) -> list[str]:
-    owners: dict[str, str] = {}
+def _match_names(table: Table, columns: Sequence[Column]) -> dict[str, Column]:
+    owners: dict[str, Column] = {}
     for column in columns:
         name = table.find(column.name)
         if name in owners:
             raise NearkinError(
-                f"{table.name}: column {quote(name)} cannot stand for both {quote(owners[name])} "
-                f"and {quote(column.name)}. Add the one that is missing."
+                f"{table.name}: column {quote(name)} cannot stand for both "
+                f"{quote(owners[name].name)} and {quote(column.name)}. Add the one that is missing."
             )
-        owners[name] = column.name
-    return list(owners)
+        owners[name] = column
+    return owners

@@ -115,7 +115,8 @@ class Column:
             raise ModelFileError(
                 f"The model file is damaged: column {quote(data['name'])} is described wrongly."
             )
-        return cls(**data | {"levels": tuple(levels)})
+        checked: dict[str, Any] = data | {"levels": tuple(levels)}
+        return cls(**checked)
 
 
 def encode_row(row: Mapping[Any, Any], columns: Sequence[Column]) -> list[float] | None:

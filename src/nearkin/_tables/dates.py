@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Bools, Floats
-from nearkin._tables.cells import Cells
+from nearkin._tables.cells import Cells, extract
 from nearkin._tables.column import Column
 from nearkin._tables.spelling import option, quote
 from nearkin.errors import NearkinError
@@ -56,6 +56,9 @@ def to_dates(cells: Cells, remedy: str, trained: Column | None = None) -> Dates:
     named = cells.table.options.date_format
     days = formatted_dates(cells.distinct, named)
     used = named if not np.isnan(days).all() else None
+    days = np.where(np.isnan(days), _iso_dates(cells.distinct), days)
+    if not (np.isnan(days) & ~cells.blank_words).any():
+        return Dates(cells.spread(days, np.nan), None, used)
     parts = _parts(cells.distinct)
     by_day, by_month = _assemble(parts, "day"), _assemble(parts, "month")
     if trained and trained.date_format and not named:
@@ -79,7 +82,7 @@ def to_times(cells: Cells, remedy: str) -> Floats:
         return cells.values.to_physical().to_numpy() // 1000 / 1e6
     if cells.values.dtype == pl.Duration:
         return cells.values.dt.total_microseconds().to_numpy() / 1e6
-    parts = _tidy(cells.distinct).str.extract_groups(f"^{_CLOCK}$").struct.unnest()
+    parts = extract(_tidy(cells.distinct), f"^{_CLOCK}$")
     return cells.complete(parts.select(_clock()).to_series().to_numpy() / 1e6, "a time", remedy)
 
 
@@ -100,7 +103,9 @@ def formatted_dates(texts: pl.Series, date_format: str | None) -> Floats:
     if date_format is None:
         return np.full(len(texts), np.nan)
     try:
-        moments = texts.str.strip_chars().str.to_datetime(date_format, time_unit="us", strict=False)
+        moments = texts.str.strip_chars().str.to_datetime(
+            date_format, time_unit="us", strict=False, cache=False
+        )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise NearkinError(
             f"{quote(date_format)} is not a date pattern. "
@@ -108,6 +113,14 @@ def formatted_dates(texts: pl.Series, date_format: str | None) -> Floats:
         ) from error
     # %Y accepts the 24 of 01/02/24 as the year 24.
     return np.where(moments.dt.year().to_numpy() >= 1000, _days(moments), np.nan)
+
+
+def _iso_dates(texts: pl.Series) -> Floats:
+    """The quick reading of the commonest spellings, which leave nothing open."""
+    for pattern in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"):
+        if not np.isnan(formatted_dates(texts.head(20), pattern)).all():
+            return formatted_dates(texts, pattern)
+    return np.full(len(texts), np.nan)
 
 
 def _days(moments: pl.Series) -> Floats:
@@ -133,7 +146,7 @@ def _clock() -> pl.Expr:
 
 def _parts(texts: pl.Series) -> pl.DataFrame:
     """The three numbers of each date, what is known of their order, and its time in UTC."""
-    parts = _tidy(texts).str.extract_groups(_DATE).struct.unnest()
+    parts = extract(_tidy(texts), _DATE)
     first, middle, last, east = map(pl.col, ("first", "middle", "last", "east"))
     year_first = first.str.contains("^[0-9]{4}$")
     part = pl.concat_str(east.str.head(1), pl.col("part")).cast(pl.Int64).fill_null(0)
@@ -194,11 +207,8 @@ def _date_order(
     if order is None and differing.any():
         # Nobody writes month.day.year.
         dotted = parts["joiner"].filter(pl.Series(differing)).str.starts_with(".").all()
-        order = (
-            "day"
-            if dotted
-            else _order_of_other_columns(cells) or (trained and trained.date_order) or None
-        )
+        order = "day" if dotted else _order_of_other_columns(cells)
+        order = order or (trained.date_order if trained else None)
         if order is None:
             raise _ambiguous(cells, differing, by_day, by_month)
     if order:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
 from typing import BinaryIO
@@ -11,6 +12,7 @@ import numpy as np
 
 from nearkin._tables.header import HEAD_ROWS, Header, Row, extent, find_header
 from nearkin._tables.layout import Grid, data_rows, skipped_titles
+from nearkin._tables.limits import MAX_PADDED_CELLS
 from nearkin._tables.options import ReadOptions
 from nearkin._tables.records import Records, read_lines, split_records
 from nearkin._tables.spelling import counted, option
@@ -21,6 +23,8 @@ _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(rb'"?sep=([ -!#-~\t])"?[,;\t]*\n', re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?[0-9.]+(,[0-9]+)?")
 _SAMPLE_BYTES = 16_000
+# Below the longest field that clevercsv accepts.
+_LONGEST_SAMPLE = 100_000
 
 
 def read_delimited(
@@ -37,7 +41,8 @@ def read_delimited(
     head = _head(opening, source)
     header = find_header(head, source)
     header, field_counts = _fit_to_body(header, head, opening)
-    grids = _grids(chain([opening], blocks), header, field_counts)
+    blocks = _within_limit(chain([opening], blocks), max(field_counts), source)
+    grids = _grids(blocks, header, field_counts)
     body = _checked(data_rows(grids, header.names), header, source)
     return header, separator, _with_titles(body, header, head)
 
@@ -45,8 +50,9 @@ def read_delimited(
 def _detect_separator(data: bytes) -> str:
     # However wide the table, the sample reaches into its third line.
     end = max(_SAMPLE_BYTES, data.find(b"\n", data.find(b"\n") + 1) + _SAMPLE_BYTES // 4)
-    sample = data[: data.find(b"\n", end) + 1 or None].decode()
-    lines = [line for line in re.sub(r'"[^"\n]*"', "q", sample).split("\n") if line.strip()]
+    sample = data[: data.find(b"\n", end) + 1 or None][:_LONGEST_SAMPLE]
+    text = sample.decode(errors="ignore").replace("\0", "")
+    lines = [line for line in re.sub(r'"[^"\n]*"', "q", text).split("\n") if line.strip()]
     reach = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
     widest = max(reach, key=reach.__getitem__)
     candidates = [mark for mark in _SEPARATORS if 2 * reach[mark] > reach[widest]]
@@ -60,7 +66,7 @@ def _detect_separator(data: bytes) -> str:
         return widest
     from clevercsv import Detector
 
-    dialect = Detector().detect(sample, delimiters=candidates)
+    dialect = Detector().detect(text, delimiters=candidates)
     return dialect.delimiter if dialect and dialect.delimiter else widest
 
 
@@ -86,23 +92,44 @@ def _fit_to_body(header: Header, head: list[Row], records: Records) -> tuple[Hea
     return header._replace(names=names), [own, max(usual, len(names))]
 
 
-def _grids(blocks: Iterable[Records], header: Header, field_counts: list[int]) -> Iterator[Grid]:
-    width = len(header.names)
-    start, rows_before = header.body_start, 0
+def _within_limit(blocks: Iterable[Records], width: int, source: str) -> Iterator[Records]:
+    """A short line becomes a full row of blanks, so a small file could fill the memory."""
     for records in blocks:
-        counts = records.field_counts[start:]
-        cells = records.cells(max(*field_counts, width), start)
-        wrong = ~np.isin(counts, field_counts)
-        for position in range(width, cells.width):
-            wrong |= (cells.to_series(position).str.strip_chars() != "").fill_null(False).to_numpy()
-        misfits = np.zeros((len(counts), 2), dtype=np.int64)
-        if wrong.any():
-            line_ends = np.flatnonzero(np.frombuffer(records.data, np.uint8) == ord("\n"))
-            lines = records.first_line + np.searchsorted(line_ends, records.starts[start:-1])
-            misfits[wrong] = np.column_stack([counts, lines])[wrong]
-        row_numbers = np.arange(start, start + len(counts)) + rows_before + 1
-        yield Grid(cells[:, :width], row_numbers, misfits)
-        start, rows_before = 0, rows_before + len(records.field_counts)
+        if width * len(records.field_counts) - len(records.data) > MAX_PADDED_CELLS:
+            raise NearkinError(
+                f"{source}: most lines from line {records.first_line} on are empty, or far "
+                f"shorter than the header's {width:,} columns. Remove them."
+            )
+        yield records
+
+
+def _grids(blocks: Iterable[Records], header: Header, field_counts: list[int]) -> Iterator[Grid]:
+    """Each block is cut into cells while the next is read."""
+    start, rows_before, waiting = header.body_start, 0, None
+    with ThreadPoolExecutor(1) as worker:
+        for records in blocks:
+            ready, width = waiting, len(header.names)
+            waiting = worker.submit(_grid, records, start, rows_before, width, field_counts)
+            start, rows_before = 0, rows_before + len(records.field_counts)
+            if ready:
+                yield ready.result()
+    if waiting:
+        yield waiting.result()
+
+
+def _grid(
+    records: Records, start: int, rows_before: int, width: int, field_counts: list[int]
+) -> Grid:
+    counts = records.field_counts[start:]
+    cells = records.cells(max(*field_counts, width), start)
+    wrong = ~np.isin(counts, field_counts)
+    for position in range(width, cells.width):
+        wrong |= (cells.to_series(position).str.strip_chars() != "").fill_null(False).to_numpy()
+    misfits = np.zeros((len(counts), 2), dtype=np.int64)
+    if wrong.any():
+        misfits[wrong] = np.column_stack([counts, records.lines()[start:]])[wrong]
+    row_numbers = np.arange(start, start + len(counts)) + rows_before + 1
+    return Grid(cells[:, :width], row_numbers, misfits)
 
 
 def _checked(grids: Iterable[Grid], header: Header, source: str) -> Iterator[Grid]:

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Floats
-from nearkin._tables.cells import Cells
+from nearkin._tables.cells import Cells, each_column
 from nearkin._tables.codes import as_matrix
 from nearkin._tables.column import Column
 from nearkin._tables.header import no_rows
-from nearkin._tables.identifiers import has_id_name, numeric_role, text_role
+from nearkin._tables.identifiers import has_id_name, is_text_identifier, numeric_role, text_role
 from nearkin._tables.kinds import is_whole, to_measure
-from nearkin._tables.levels import Typed, to_category, to_ordered
+from nearkin._tables.levels import Typed, declared_order, to_category, to_ordered
 from nearkin._tables.spelling import listing, option, quote
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
@@ -51,29 +51,28 @@ def choose_features(
     categories = _find_all(table, categorical)
     orders = {table.find(name): order for name, order in (ordinal or {}).items()}
     names = _candidates(table, features, ignore, reserved)
-    chosen, left_out = [], []
-    for name in names:
-        cells = Cells(table, name)
-        if name in orders:
-            outcome: Typed | str = to_ordered(cells, orders[name])
-        elif name in categories:
-            outcome = to_category(cells)
-        else:
-            outcome = _type_column(cells, keep_all or features is not None, len(names) - 1)
-        if isinstance(outcome, str):
-            left_out.append(f"{quote(name)} ({outcome})")
-        else:
-            chosen.append(outcome)
-    notices = [notice for typed in chosen for notice in typed.notices]
-    if left_out:
-        advice = f"To use a column, name it in {option('features')} or {option('categorical')}."
-        notices.insert(0, f"Not used as features: {listing(left_out, 12)}. {advice}")
+
+    def type_column(cells: Cells) -> Typed | str:
+        if cells.name in orders:
+            return to_ordered(cells, orders[cells.name])
+        if cells.name in categories:
+            return to_category(cells)
+        return _infer(cells, keep_all or features is not None, len(names) - 1)
+
+    outcomes = dict(zip(names, each_column(table, names, type_column), strict=True))
+    chosen = [typed for typed in outcomes.values() if not isinstance(typed, str)]
+    notices = _left_out(outcomes) + [notice for typed in chosen for notice in typed.notices]
     if not chosen:
-        raise NearkinError(
-            " ".join([f"{table.name} has no column left to compare rows by.", *notices])
-        )
+        complaint = f"{table.name} has no column left to compare rows by."
+        raise NearkinError(" ".join([complaint, *notices]))
     codes = as_matrix([typed.codes for typed in chosen], len(table))
     return Features([typed.column for typed in chosen], codes, notices)
+
+
+def _left_out(outcomes: Mapping[str, Typed | str]) -> list[str]:
+    reasons = [f"{quote(name)} ({why})" for name, why in outcomes.items() if isinstance(why, str)]
+    advice = f"To use a column, name it in {option('features')} or {option('categorical')}."
+    return [f"Not used as features: {listing(reasons, 12)}. {advice}"] if reasons else []
 
 
 def _find_all(table: Table, names: Iterable[Any] | None) -> set[str]:
@@ -95,11 +94,11 @@ def _candidates(
     return [name for name in table.frame.columns if name in wanted]
 
 
-def _type_column(cells: Cells, keep: bool, other_features: int) -> Typed | str:
+def _infer(cells: Cells, keep: bool, other_features: int) -> Typed | str:
     """The typed column, or the reason for leaving it out."""
     dtype = cells.values.dtype
-    if isinstance(dtype, pl.Enum) and len(dtype.categories):
-        return to_ordered(cells, dtype.categories.to_list())
+    if order := declared_order(cells):
+        return to_ordered(cells, order)
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         if keep:
             raise NearkinError(
@@ -107,17 +106,16 @@ def _type_column(cells: Cells, keep: bool, other_features: int) -> Typed | str:
                 "cannot be compared. Give each number a column of its own, or leave it out."
             )
         return "not plain values"
-    # An identifier such as 1001, 1002, 1003A must not be refused as a slip among numbers.
-    if not keep and cells.is_text and has_id_name(cells.name) and text_role(cells):
-        if not cells.distinct.str.contains(r"^-?[0-9]*[.,][0-9]*[1-9]0*$").any():
-            return "an identifier"
+    if not keep and is_text_identifier(cells):
+        return "an identifier"
     typed = to_measure(cells, _REMEDY)
     if keep:
         return typed or to_category(cells)
     if typed is None:
-        role = text_role(cells) if cells.is_text else None
-        typed = None if role else to_category(cells)
-        return role or (typed if typed and typed.column.levels else "all blank")
+        if cells.is_text and (role := text_role(cells)):
+            return role
+        typed = to_category(cells)
+        return typed if typed.column.levels else "all blank"
     if np.isnan(typed.codes).all():
         return "all blank"
     return _judge_numbers(cells, typed, other_features) if typed.column.kind == "number" else typed

@@ -14,6 +14,8 @@ from nearkin._tables.table import check_names, check_width
 from nearkin.errors import NearkinError
 
 SOURCE = "the table"
+# Marks an input column that has the name of a result.
+INPUT_SUFFIX = "_input"
 _PLAIN_TYPES: list[tuple[set[type], Any]] = [
     ({str}, pl.String),
     ({bool}, pl.Boolean),
@@ -40,7 +42,8 @@ def to_polars(source: Any) -> pl.DataFrame:
         return _from_items([(name, source[name]) for name in source.dtype.names])
     if isinstance(source, np.ndarray) and source.ndim == 2:
         check_width(source.shape[1], SOURCE)
-        return _from_items([(f"x{at}", cells) for at, cells in enumerate(np.asarray(source).T)])
+        columns = source.T.tolist() if hasattr(source, "mask") else np.asarray(source).T
+        return _from_items([(f"x{at}", cells) for at, cells in enumerate(columns)])
     if isinstance(source, (list, tuple)) and all(isinstance(row, Mapping) for row in source):
         labels = dict.fromkeys(label for row in source for label in row)
         return _from_items([(label, [row.get(label) for row in source]) for label in labels])
@@ -188,10 +191,15 @@ def _assemble(columns: list[tuple[Any, pl.Series]]) -> pl.DataFrame:
 
 def _to_pandas(frame: pl.DataFrame, source: Any) -> Any:
     """Column by column, because Polars' own conversion needs pyarrow."""
-    names = [str(label) for label in source.columns]
     # The caller's own columns go back as they came, with their labels and types.
-    kept = len(names) if frame.width > len(names) and frame.columns[: len(names)] == names else 0
+    pairs = list(zip(source.columns, frame.columns, strict=False))
+    is_echo = all(
+        name.replace(INPUT_SUFFIX, "") == str(label).replace(INPUT_SUFFIX, "")
+        for label, name in pairs
+    )
+    kept = len(pairs) if is_echo and frame.width > len(pairs) else 0
     result = source.iloc[:, :kept].copy()
+    result = result.rename(columns={label: name for label, name in pairs if name != str(label)})
     for column in frame.get_columns()[kept:]:
         result[column.name] = column.to_numpy(writable=True)
     return result

@@ -13,6 +13,7 @@ HEAD_ROWS = 100
 
 # A cell that looks like a number, a date or a time, rather than like a word.
 FIGURE = r"^[-+−(]?[$€£¥]? ?[-+−]?[.,]?[0-9][-+0-9.,:/'’ \u00a0\u202feETZ]*[%$€£¥]?\)?$"
+_YEAR = re.compile(r"(19|20)[0-9]{2}")
 
 Row = Sequence[str]
 
@@ -48,7 +49,7 @@ def is_figure(cell: str) -> bool:
     return re.match(FIGURE, cell) is not None
 
 
-def extent(row: Row) -> int:
+def extent(row: Sequence[object]) -> int:
     """The row's width without its trailing blanks."""
     return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
 
@@ -88,13 +89,16 @@ def _outranks(rows: Sequence[Row], position: int, header: int, following: int) -
         for cell, below in zip(rows[position], rows[following], strict=True)
     )
     set_apart = not any(rows[position - 1]) or _is_remark(rows[header])
-    return gain > 0 or (heads_figures and set_apart)
+    if not _is_words(rows[header]) and gain > 0:
+        return True
+    # One sign alone is not enough: a header may have an unnamed column, or a gap below it.
+    return (gain > 0) + (gain > 1) + heads_figures + set_apart > 1
 
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether the first row has figures wherever the rows below it do."""
     figures = [cell for cell in row if is_figure(cell)]
-    if not figures or _are_numbered_names(figures):
+    if not figures or _are_numbered_names(figures, below):
         return False
     for column, cell in enumerate(row):
         if fold(cell) not in BLANK_WORDS and not is_figure(cell):
@@ -104,10 +108,8 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
     return True
 
 
-def _are_numbered_names(cells: list[str]) -> bool:
-    """Whether these are pandas' default names 0, 1, 2..., or a run of years."""
-    if len(cells) < 2 or not all(cell.isdigit() and len(cell) < 7 for cell in cells):
-        return False
-    numbers = [int(cell) for cell in cells]
-    is_run = all(later == earlier + 1 for earlier, later in pairwise(numbers))
-    return is_run and (numbers[0] == 0 or 1900 <= numbers[0] <= 2100)
+def _are_numbered_names(cells: list[str], below: Sequence[Row]) -> bool:
+    """Whether these are pandas' default names 0, 1, 2..., or years above other figures."""
+    if all(map(_YEAR.fullmatch, cells)):
+        return not below or not any(map(_YEAR.fullmatch, below[0]))
+    return len(cells) > 1 and cells == [str(number) for number in range(len(cells))]

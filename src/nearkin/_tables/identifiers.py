@@ -12,6 +12,10 @@ _UNNAMED = re.compile(r"|unnamed: \d+|\.\.\.1|_c0|__index_level_\d+__|level_0|ro
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
 # These also end the names of real quantities, so they need more rows to show themselves.
 _SERIAL_WORDS = {"no", "nr", "num", "number", "code", "key", "ref", "#", "row", "obs"}
+# policyid, casenum and idpol, but not paid, valid or idle.
+_RUN_TOGETHER = re.compile(
+    r"\w{3,}(num|number|(?<!a)(?<!val|lip|hum|rap|sol|iqu|ybr|flu)id)|id(?!le|ea)\w{3,}"
+)
 # Fewer rows than this can all differ by chance.
 _FEW_ROWS, _MANY_ROWS = 5, 20
 
@@ -22,11 +26,20 @@ def has_id_name(name: str) -> bool:
     return bool(words) and (words[-1] in _ID_WORDS or words[0] in _ID_WORDS)
 
 
+def is_text_identifier(cells: Cells) -> bool:
+    """Asked before typing, so that 1001, 1002, 1003A is not refused as a slip among numbers."""
+    if not (cells.is_text and has_id_name(cells.name)):
+        return False
+    has_fractions = cells.text.str.contains(r"^-?[0-9]*[.,][0-9]*[1-9]0*$").any()
+    return not has_fractions and text_role(cells) is not None
+
+
 def numeric_role(name: str, values: Floats, other_features: int) -> str | None:
     """What a column of numbers is, if not a feature. Being unique or sorted is not enough."""
     lower, words = name.strip().lower(), _words(name)
     is_unnamed = _UNNAMED.fullmatch(lower) is not None
-    is_serial = bool(words) and words[-1] in _SERIAL_WORDS
+    last = words[-1] if words else ""
+    is_serial = last in _SERIAL_WORDS or _RUN_TOGETHER.fullmatch(last)
     if not (is_unnamed or is_serial or has_id_name(name) or name in ("index", "X")):
         return None
     filled = values[~np.isnan(values)]
@@ -56,7 +69,12 @@ def text_role(cells: Cells) -> str | None:
         return "a row index" if is_unnamed else "an identifier"
     if filled < _FEW_ROWS or 2 * once <= filled:
         return None
-    spaces = cells.distinct.str.strip_chars().str.count_matches(" ", literal=True).to_numpy()
+    spaces = (
+        cells.distinct.gather(cells.sample)
+        .str.strip_chars()
+        .str.count_matches(" ", literal=True)
+        .to_numpy()
+    )
     if spaces.mean() >= 3:
         return "free text"
     if once == filled or (filled >= _MANY_ROWS and once > 0.9 * filled):

@@ -18,6 +18,7 @@ from nearkin._tables.numbers import Numbers, look_like_numbers, plain_numbers, t
 
 # Leading zeros, or more digits than a float holds, mark a code rather than an amount.
 _CODE = r"^\s*(0[0-9]{2,}|[0-9]{17,})\s*$"
+_FEW_VALUES, _MANY_REPEATS = 20, 10
 
 
 def to_measure(cells: Cells, remedy: str) -> Typed | None:
@@ -39,29 +40,52 @@ def is_whole(values: Floats) -> bool:
     )
 
 
+def are_few_and_repeated(values: Floats) -> bool:
+    """Whether whole numbers could as well be labels as amounts."""
+    filled = values[~np.isnan(values)]
+    distinct = len(np.unique(filled))
+    return 1 < distinct <= _FEW_VALUES and len(filled) >= _MANY_REPEATS * distinct
+
+
 def _measure_from_text(cells: Cells, remedy: str) -> Typed | None:
     date_format = cells.table.options.date_format
-    if date_format and _mostly(cells, ~np.isnan(formatted_dates(cells.distinct, date_format)), 0.9):
+    if date_format and _mostly(cells, ~np.isnan(formatted_dates(_sample(cells), date_format)), 0.9):
         return _date_column(cells, remedy)
-    numbers = plain_numbers(cells)
-    if numbers and not (is_whole(numbers.values) and cells.text.str.contains(_CODE).any()):
+    if numbers := plain_numbers(cells):
+        if is_whole(numbers.values) and (_are_codes(cells.text) or _are_labels(cells, numbers)):
+            return None
         return _number_column(cells, numbers)
-    texts = cells.distinct
-    if numbers or not texts.str.contains(r"\d").any():
+    texts = _sample(cells)
+    if not texts.str.contains(r"\d").any():
         return None
     if _mostly(cells, look_like_dates(texts, date_format)):
         return _date_column(cells, remedy)
     if _mostly(cells, look_like_times(texts)):
         return _time_column(cells, remedy)
-    if _mostly(cells, look_like_numbers(texts)) and not texts.str.contains(_CODE).any():
+    if _mostly(cells, look_like_numbers(texts)) and not _are_codes(texts):
         return _number_column(cells, to_numbers(cells, remedy))
     return None
 
 
+def _sample(cells: Cells) -> pl.Series:
+    return cells.distinct.gather(cells.sample)
+
+
+def _are_codes(texts: pl.Series) -> bool:
+    return bool(texts.str.contains(_CODE).any() and not texts.str.contains(r"\d[.,]\d").any())
+
+
+def _are_labels(cells: Cells, numbers: Numbers) -> bool:
+    """Whether a source that has real numbers chose to hold these few as text."""
+    table = cells.table
+    has_numbers = table.has_nulls and any(dtype.is_numeric() for dtype in table.frame.dtypes)
+    return has_numbers and are_few_and_repeated(numbers.values)
+
+
 def _mostly(cells: Cells, matches: Bools, share: float = 0.5) -> bool:
-    """Whether so many cells match that the others are more likely slips than levels."""
-    filled = ~cells.blank_words
-    if cells.counts[matches].sum() > share * cells.counts[filled].sum():
+    """Whether so much of the sample matches that the rest is more likely slips than levels."""
+    filled, counts = ~cells.blank_words[cells.sample], cells.counts[cells.sample]
+    if counts[matches].sum() > share * counts[filled].sum():
         return True
     # Many different amounts beside one word, however common the word.
     return bool(matches.sum() >= 10 and matches.sum() > 0.9 * filled.sum())

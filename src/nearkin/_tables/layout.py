@@ -209,7 +209,8 @@ def _totals(
 ) -> list[int]:
     """The rows labelled as totals that are totals, and not members of a category "Total"."""
     kinds = _column_kinds(body)
-    totals, real_labels = {}, set()
+    totals: dict[int, str] = {}
+    real_labels: set[str] = set()
     for position in suspects:
         if real_labels and grid.cells.item(int(position), 0) in real_labels:
             continue
@@ -239,6 +240,7 @@ def _sums(body: pl.DataFrame, row: Row, column: int, is_whole: bool) -> bool:
         values = spelt_numbers(cells, mark)
         total, stated = np.nansum(values[:-1]), values[-1]
         # When earlier blocks have gone by, all that is known is that the total is larger.
-        if total and (abs(stated - total) <= 1e-3 * abs(total) or (not is_whole and stated > total)):
+        is_larger = not is_whole and stated > total
+        if total and (is_larger or abs(stated - total) <= 1e-3 * abs(total)):
             return True
     return False

@@ -1,13 +1,13 @@
 """The levels of a category: which spellings are one level, and in what order they come."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from nearkin._runtime.arrays import Floats
+from nearkin._runtime.arrays import Array, Floats
 from nearkin._tables.cells import Cells
 from nearkin._tables.column import UNSEEN, Column, level_number
 from nearkin._tables.frames import cell_text
@@ -31,18 +31,16 @@ def to_category(cells: Cells) -> Typed:
     if yes_no:
         keys = [YES_NO.get(key, key) for key in keys]
     blanks = BLANK_WORDS if yes_no else _blank_keys(cells, texts, keys)
-    spellings: dict[str, list[tuple[int, str]]] = {}
-    for text, key, count in zip(texts, keys, cells.counts.tolist(), strict=True):
-        if key not in blanks:
-            spellings.setdefault(key, []).append((-count, text))
-    ordered = sorted(spellings, key=_natural_order)
-    levels = tuple(unicodedata.normalize("NFC", min(spellings[key])[1].strip()) for key in ordered)
-    positions = {key: float(code) for code, key in enumerate(ordered)}
-    codes = cells.spread([positions.get(key, len(levels)) for key in keys], float(len(levels)))
-    column = Column(cells.name, "category", levels, yes_no, bool((codes == len(levels)).any()))
-    merged = [[text for _, text in sorted(spellings[key])] for key in ordered]
-    markers = [text for text, key in zip(texts, keys, strict=True) if key and key in blanks]
-    return Typed(column, codes, _merge_notices(cells, merged) + blank_notices(cells, markers))
+    ordered = _in_order(set(keys) - blanks)
+    positions = {key: code for code, key in enumerate(ordered)}
+    level_of = np.array([positions.get(key, len(ordered)) for key in keys], dtype=np.int64)
+    spellings = _spellings(cells, level_of, len(ordered))
+    commonest = spellings.list.first().str.strip_chars().str.normalize("NFC")
+    codes = cells.spread(level_of, float(len(ordered)))
+    has_blank = bool((codes == len(ordered)).any())
+    column = Column(cells.name, "category", tuple(commonest.to_list()), yes_no, has_blank)
+    markers = cells.distinct.filter(pl.Series(level_of == len(ordered)))
+    return Typed(column, codes, _merge_notices(cells, spellings) + blank_notices(cells, markers))
 
 
 def to_ordered(cells: Cells, order: Sequence[Any]) -> Typed:
@@ -51,11 +49,16 @@ def to_ordered(cells: Cells, order: Sequence[Any]) -> Typed:
         () if isinstance(order, str) else tuple((cell_text(level) or "").strip() for level in order)
     )
     keys = {level_key(level) for level in levels}
-    if not levels or "" in keys or len(keys) < len(levels):
+    if not levels or "" in keys or len(set(levels)) < len(levels):
         raise NearkinError(
             f"The order of {quote(cells.name)} must be a list of its levels, each named once."
         )
-    column = Column(cells.name, "ordered", levels, len(keys) <= 2 and _is_yes_no(keys))
+    column = Column(
+        cells.name,
+        "ordered",
+        levels,
+        _is_yes_no(keys) and len({YES_NO[key] for key in keys}) == len(levels),
+    )
     codes = level_codes(cells, column)
     if (codes == UNSEEN).any():
         raise cells.error(
@@ -63,17 +66,20 @@ def to_ordered(cells: Cells, order: Sequence[Any]) -> Typed:
             f"is not among the ordered levels {listing([quote(level) for level in levels], 12)}. "
             "Correct the cell, or add it to the order.",
         )
-    spellings: dict[float, list[str]] = {}
-    for text in sorted(cells.distinct):
-        if (code := column.code_of(text)) >= 0:
-            spellings.setdefault(code, []).append(text)
-    return Typed(column, codes, _merge_notices(cells, spellings.values()))
+    spellings = _spellings(cells, _distinct_codes(cells, column), len(levels))
+    return Typed(column, codes, _merge_notices(cells, spellings))
+
+
+def declared_order(cells: Cells) -> list[str] | None:
+    """The levels of an ordered pandas categorical or a Polars Enum."""
+    dtype = cells.values.dtype
+    levels = dtype.categories.str.strip_chars() if isinstance(dtype, pl.Enum) else []
+    return [level for level in dict.fromkeys(levels) if level] or None
 
 
 def level_codes(cells: Cells, column: Column) -> Floats:
     """Each row's code among known levels: a position, the blank code, or `UNSEEN`."""
-    codes = np.array([column.code_of(text) for text in cells.distinct.to_list()], dtype=float)
-    return cells.spread(codes, column.blank_code)
+    return cells.spread(_distinct_codes(cells, column), column.blank_code)
 
 
 def blank_notices(cells: Cells, markers: Iterable[str]) -> list[str]:
@@ -81,8 +87,20 @@ def blank_notices(cells: Cells, markers: Iterable[str]) -> list[str]:
     return [f"Column {quote(cells.name)}: read {listing(shown)} as blank."] if shown else []
 
 
-def _merge_notices(cells: Cells, spellings: Iterable[list[str]]) -> list[str]:
-    groups = [" = ".join(map(quote, texts[:4])) for texts in spellings if len(texts) > 1]
+def _distinct_codes(cells: Cells, column: Column) -> Floats:
+    return np.array([column.code_of(text) for text in cells.distinct.to_list()], dtype=float)
+
+
+def _spellings(cells: Cells, codes: Array, level_count: int) -> pl.Series:
+    """For each level that occurs, its spellings from the commonest down."""
+    frame = pl.DataFrame({"code": codes, "rarity": -cells.counts, "text": cells.distinct})
+    frame = frame.filter(pl.Series(codes < level_count)).sort("code", "rarity", "text")
+    return frame.group_by("code", maintain_order=True).agg("text")["text"]
+
+
+def _merge_notices(cells: Cells, spellings: pl.Series) -> list[str]:
+    merged = spellings.filter(spellings.list.len() > 1).to_list()
+    groups = [" = ".join(map(quote, texts[:4])) for texts in merged]
     return [f"Column {quote(cells.name)}: merged spellings {listing(groups)}."] if groups else []
 
 
@@ -101,12 +119,14 @@ def _blank_keys(cells: Cells, texts: list[str], keys: list[str]) -> frozenset[st
         return frozenset({""})
     # Among codes such as EU and APAC, NA is one more.
     others = [text for text, key in zip(texts, keys, strict=True) if key not in BLANK_MARKERS]
-    are_codes = all(re.fullmatch(r"\s*[A-Z]{2,5}\s*", text) for text in others)
-    if are_codes and any(len(text.strip()) <= 4 for text in others):
+    if others and all(re.fullmatch(r"\s*[A-Z]{2,5}\s*", text) for text in others):
         return BLANK_MARKERS - {"na"}
     return BLANK_MARKERS
 
 
-def _natural_order(key: str) -> tuple[bool, float, str]:
-    number = level_number(key)
-    return number is None, number or 0.0, key
+def _in_order(keys: set[str]) -> list[str]:
+    """Numbers by their size, then words."""
+    numbered = {key: level_number(key) for key in keys if key[:1] in "-.,0123456789"}
+    numbers = sorted((number, key) for key, number in numbered.items() if number is not None)
+    first = [key for _, key in numbers]
+    return first + sorted(keys.difference(first))

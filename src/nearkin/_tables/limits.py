@@ -3,6 +3,8 @@
 MAX_COLUMNS = 100_000
 MAX_CELL_BYTES = 1_000_000
 MAX_LINE_BYTES = 16_000_000
+# Cells that the empty and short lines in one block of a text file may stand for.
+MAX_PADDED_CELLS = 20_000_000
 MAX_CLASSES = 10_000
 
 # A workbook is a zip archive, and its reader holds a sheet as a full rectangle of cells.

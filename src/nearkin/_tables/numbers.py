@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Bools, Floats
-from nearkin._tables.cells import Cells, is_blank_word
+from nearkin._tables.cells import Cells, extract, is_blank_word
 from nearkin._tables.column import Column
 from nearkin._tables.spelling import option, quote
 from nearkin.errors import NearkinError
@@ -44,7 +44,8 @@ def to_numbers(cells: Cells, remedy: str, trained: Column | None = None) -> Numb
     parts = _parts(cells.distinct)
     values = _values(parts, mark or ".")
     unit = _one_unit(cells, parts["unit"], ~np.isnan(values), remedy, trained)
-    if (np.isnan(values) & ~np.isnan(_values(parts, _OTHER_MARK[mark or "."]))).any():
+    failed = parts.filter(pl.Series(np.isnan(values)))
+    if mark and not np.isnan(_values(failed, _OTHER_MARK[mark])).all():
         remedy = f"The decimal mark was taken to be {quote(mark)} ({option('decimal')}). {remedy}"
     return _finite(cells, Numbers(cells.complete(values, "a number", remedy), mark, unit))
 
@@ -103,12 +104,14 @@ def _finite(cells: Cells, numbers: Numbers) -> Numbers:
 
 
 def _tidy(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_many(_LOOK_ALIKES).str.strip_chars()
+    texts = texts.str.replace_many(_LOOK_ALIKES).str.strip_chars()
+    # The accounting format shows zero as a dash beside the currency.
+    return texts.str.replace(r"^(?:(\p{Sc}) *-|- *(\p{Sc}))$", "0 ${1}${2}")
 
 
 def _parts(texts: pl.Series) -> pl.DataFrame:
     """Each text's digits, sign, exponent and unit; null digits where it is not a number."""
-    parts = _tidy(texts).alias("cell").str.extract_groups(_NUMBER).struct.unnest()
+    parts = extract(_tidy(texts), _NUMBER)
     signs = pl.concat_str("open", "sign", "inner", "early", "late", ignore_nulls=True)
     unit = pl.concat_str("currency", "unit", ignore_nulls=True).str.to_lowercase()
     unit = unit.str.strip_chars(" .").replace(_SAME_UNITS).str.replace(r"(\p{L}{2})s$", "$1")
@@ -143,11 +146,14 @@ def _one_unit(
         return None
     tally = pl.DataFrame({"unit": units, "rows": cells.counts}).filter(pl.Series(marked))
     usual = tally.group_by("unit").sum().sort("rows", "unit")["unit"][-1]
-    # A bare number is taken to be in the column's unit, but "5 million" among bare ones is not.
+    known = trained.unit if trained else None
+    # Bare numbers are taken to be in the column's currency. Beside them, 40% or "5 million"
+    # may be on another scale; and so may "5 lb" in a column that was trained without a unit.
     is_word = usual.isalpha() and usual != "chf"
-    if trained is None and is_word and 2 * tally["rows"].sum() <= cells.counts[is_number].sum():
+    is_rare = 2 * tally["rows"].sum() <= cells.counts[is_number].sum()
+    if (is_word and not known) if trained else (is_rare and (is_word or usual == "%")):
         raise cells.error(cells.spread(marked, False), f"is not a plain number. {remedy}")
-    usual = cells.table.readings.setdefault(f"unit {cells.name}", (trained and trained.unit) or usual)
+    usual = cells.table.readings.setdefault(f"unit {cells.name}", known or usual)
     odd = marked & (units != usual).fill_null(False).to_numpy()
     if odd.any():
         complaint = f"is not in the column's unit, {quote(usual)}. {remedy}"
@@ -192,7 +198,9 @@ def _likely_mark(cells: Cells, example: str, trained: Column | None) -> str:
     separator, has_point = cells.table.separator, "." in example
     elsewhere = _mark_of_other_columns(cells)
     remembered = trained.decimal if trained else None
-    if has_point and separator in (",", None):
+    if example.strip(" -(").startswith(("$", "£", "¥", "₹")):
+        mark: str | None = elsewhere or "."
+    elif has_point and separator in (",", None):
         mark = "." if elsewhere != "," else None
     elif separator == ";" and remembered == ".":
         mark = elsewhere or ("." if has_point else None)

@@ -5,6 +5,7 @@ Polars is the only tokenizer. It wants strict quoting, so loose quotes are tidie
 
 import codecs
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -20,7 +21,9 @@ from nearkin.errors import NearkinError
 
 # Large enough to keep a search busy, and small enough for memory to stay flat.
 BLOCK_BYTES = 8 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_NARROW_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _QUOTE, _NEWLINE = b'"\n'
 
 
@@ -34,15 +37,14 @@ class Records:
     starts: Ints
     field_counts: Ints
 
-    def line(self, record: int) -> int:
-        return self.first_line + self.data.count(b"\n", 0, self.starts[record])
-
-    def text(self, record: int) -> str:
-        return self.data[self.starts[record] : self.starts[record + 1] - 1].decode()
+    def lines(self) -> Ints:
+        """The line on which each record starts."""
+        line_ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == _NEWLINE)
+        return self.first_line + np.searchsorted(line_ends, self.starts[:-1])
 
     def cells(self, width: int, start: int = 0, stop: int | None = None) -> pl.DataFrame:
         """The records' first `width` fields, as text."""
-        # The separator may be any character of a column's name, but never a quoted one.
+        # Without a header, Polars would take the width from the first record.
         header = self.separator.join(f'"{position}"' for position in range(width)) + "\n"
         body = memoryview(self.data)[self.starts[start] : self.starts[-1 if stop is None else stop]]
         return pl.read_csv(
@@ -101,9 +103,17 @@ def _detect_encoding(block: bytes, source: str) -> str:
     end = len(block)
     while len(block) == BLOCK_BYTES and end > BLOCK_BYTES - 64 and block[end - 1] > 127:
         end -= 2
-    best = from_bytes(
-        block[:end], cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    ).best()
+    is_wide = block.startswith(_WIDE_MARKS) or 4 * block.count(0, 0, 400) >= len(block[:400])
+    matches = from_bytes(
+        block[:end],
+        cp_isolation=_WIDE_ENCODINGS if is_wide else _NARROW_ENCODINGS,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    )
+    # Other text is hardly ever valid UTF-8 by chance, however odd its characters look.
+    if any("utf_8" in match.could_be_from_charset for match in matches):
+        return "utf_8"
+    best = matches.best()
     if best is None:
         raise NearkinError(
             f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, "
@@ -117,11 +127,13 @@ def split_records(blocks: Iterable[bytes], separator: str, source: str) -> Itera
     line, rest = 1, b""
     for block in blocks:
         data = rest + block
-        if b'"' in data and not _strictly_quoted(data, separator):
+        quotes = _quote_positions(data)
+        if not _strictly_quoted(data, quotes, separator):
             data = _tidy_quotes(data, separator, source, line)
-        records = _whole_records(data, separator, source, line)
+            quotes = _quote_positions(data)
+        records = _whole_records(data, quotes, separator, source, line)
         rest = data[records.starts[-1] :]
-        line += np.count_nonzero(np.frombuffer(records.data, np.uint8) == _NEWLINE)
+        line += int(np.count_nonzero(np.frombuffer(records.data, np.uint8) == _NEWLINE))
         if len(rest) > MAX_LINE_BYTES:
             break
         if records.data:
@@ -131,17 +143,25 @@ def split_records(blocks: Iterable[bytes], separator: str, source: str) -> Itera
         raise _unclosed_quote(source, line + (opening[0].count(b"\n") if opening else 0))
 
 
-def _whole_records(data: bytes, separator: str, source: str, line: int) -> Records:
+def _quote_positions(data: bytes) -> Ints:
+    return np.flatnonzero(np.frombuffer(data if b'"' in data else b"", np.uint8) == _QUOTE)
+
+
+def _whole_records(data: bytes, quotes: Ints, separator: str, source: str, line: int) -> Records:
     characters = np.frombuffer(data, np.uint8)
     newlines, separators = characters == _NEWLINE, characters == ord(separator)
-    if b'"' in data:
-        outside = ~np.logical_xor.accumulate(characters == _QUOTE)
+    if len(quotes):
+        stretches = np.diff(quotes, prepend=0, append=len(data))
+        outside = np.repeat(np.arange(len(stretches)) % 2 == 0, stretches)
         newlines &= outside
         separators &= outside
     starts = np.concatenate([[0], np.flatnonzero(newlines) + 1])
-    counts = np.add.reduceat(separators[: starts[-1]], starts[:-1], dtype=np.int32) + 1
-    records = Records(data[: starts[-1]], separator, line, starts, counts)
-    for record in np.flatnonzero(np.diff(starts) > MAX_CELL_BYTES):
+    lengths = np.diff(starts)
+    # Summing in the narrowest type that cannot overflow is several times faster.
+    narrow = np.min_scalar_type(lengths.max(initial=0))
+    counts = np.add.reduceat(separators[: starts[-1]].view(np.uint8), starts[:-1], dtype=narrow)
+    records = Records(data[: starts[-1]], separator, line, starts, counts.astype(np.int64) + 1)
+    for record in np.flatnonzero(lengths > MAX_CELL_BYTES).tolist():
         _check_cell_sizes(separators[starts[record] : starts[record + 1]], records, record, source)
     return records
 
@@ -150,15 +170,14 @@ def _check_cell_sizes(separators: Array, records: Records, record: int, source: 
     ends = np.concatenate([[-1], np.flatnonzero(separators), [len(separators) - 1]])
     if np.diff(ends).max() - 1 > MAX_CELL_BYTES:
         raise NearkinError(
-            f"{source}, line {records.line(record)}: a cell is larger than the limit of "
+            f"{source}, line {records.lines()[record]}: a cell is larger than the limit of "
             f"{MAX_CELL_BYTES:,} bytes. Shorten it, or look for a stray quote."
         )
 
 
-def _strictly_quoted(data: bytes, separator: str) -> bool:
+def _strictly_quoted(data: bytes, quotes: Ints, separator: str) -> bool:
     """Whether quotes open only at the start of a field, and close only at the end of one."""
     characters = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(characters == _QUOTE)
     allowed = np.zeros(256, dtype=bool)
     allowed[[_QUOTE, _NEWLINE, ord(separator)]] = True
     # Before the first character comes the last, which is a newline.

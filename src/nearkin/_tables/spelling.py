@@ -18,6 +18,7 @@ YES_NO = {
 }
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---", "\u200b\ufeff\u00ad")
+_ZERO_ENDINGS = (".0", ",0", ".00", ",00")
 _WHOLE_WITH_DECIMALS = re.compile(r"(-?[0-9]+)[.,]00?")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -31,9 +32,9 @@ def fold(text: str) -> str:
 
 def level_key(text: str, yes_no: bool = False) -> str:
     """What all the spellings of one level have in common."""
-    key = fold(text)
-    if key.endswith("0") and (whole := _WHOLE_WITH_DECIMALS.fullmatch(key)):
-        key = whole[1]
+    key = text.lower() if text.isascii() and text.isalnum() else fold(text)
+    if key.endswith(_ZERO_ENDINGS) and (whole := _WHOLE_WITH_DECIMALS.fullmatch(key)):
+        key = "0" if whole[1] == "-0" else whole[1]
     return YES_NO.get(key, key) if yes_no else key
 
 

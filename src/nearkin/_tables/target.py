@@ -11,8 +11,8 @@ from nearkin._runtime.arrays import Array, Floats
 from nearkin._tables.cells import Cells
 from nearkin._tables.codes import column_codes
 from nearkin._tables.column import Column, level_number
-from nearkin._tables.kinds import is_whole, to_measure
-from nearkin._tables.levels import Typed, to_category, to_ordered
+from nearkin._tables.kinds import are_few_and_repeated, is_whole, to_measure
+from nearkin._tables.levels import Typed, declared_order, to_category, to_ordered
 from nearkin._tables.limits import MAX_CLASSES
 from nearkin._tables.numbers import to_numbers
 from nearkin._tables.spelling import level_key, option, quote
@@ -21,8 +21,6 @@ from nearkin.errors import NearkinError
 
 _TASKS = ("regression", "classification", "ordinal")
 _REMEDY = f"Correct the cell, or pass classification as {option('task')}."
-# At most so many whole numbers, repeated so often on average, could be labels or counts.
-_FEW_VALUES, _MANY_REPEATS = 20, 10
 
 
 @dataclass(frozen=True)
@@ -60,9 +58,8 @@ def read_target(
     if task is not None and task not in _TASKS:
         raise NearkinError(f"{option('task')} takes {', '.join(_TASKS)}, not {quote(task)}.")
     cells = Cells(table, table.find(name))
-    dtype = cells.values.dtype
-    if order is None and isinstance(dtype, pl.Enum) and task in (None, "ordinal"):
-        order = dtype.categories.to_list()
+    if order is None and task in (None, "ordinal"):
+        order = declared_order(cells)
     task = task or ("regression" if has_exposure else "ordinal" if order is not None else None)
     if task == "regression":
         target = _regression(cells)
@@ -107,11 +104,10 @@ def _inferred(cells: Cells) -> Target:
             f"into numbers, such as days elapsed, or pass classification as {option('task')}."
         )
     if is_whole(typed.codes):
-        filled = typed.codes[~np.isnan(typed.codes)]
-        distinct = np.unique(filled)
+        distinct = np.unique(typed.codes[~np.isnan(typed.codes)])
         if np.isin(distinct, (0, 1)).all():
             return _classes(cells, "classification", to_category(cells))
-        if 1 < len(distinct) <= _FEW_VALUES and len(filled) >= _MANY_REPEATS * len(distinct):
+        if are_few_and_repeated(typed.codes):
             raise NearkinError(
                 f"{_place(cells)} holds {len(distinct)} whole numbers, from {distinct[0]:.0f} to "
                 f"{distinct[-1]:.0f}, which could be amounts or labels. Pass regression, "

@@ -36,8 +36,10 @@ def read_workbook(
         ) from error
     head = [[(cell_text(cell) or "").strip() for cell in row] for row in rows[:HEAD_ROWS]]
     header = find_header(head, source)
-    used = max(map(extent, head[header.body_start :]), default=0)
-    header = header._replace(names=header.names + [""] * (used - len(header.names)))
+    named = len(header.names)
+    beyond = ([cell != "" for cell in row[named:]] for row in rows[header.body_start :])
+    used = named + max(map(extent, beyond), default=0)
+    header = header._replace(names=header.names + [""] * (used - named))
     grid = _body(rows, header, first_row)
     grid.skipped[:0] = skipped_titles(header, head, first_row)
     return header, grid, notices
@@ -74,13 +76,20 @@ def _sheet_rows(
         names = [item.name for item in sheets if item.visible == SheetVisibleEnum.Visible]
     else:
         names = [_named_sheet([item.name for item in sheets], sheet, source)]
+    chosen = None
     for name in names:
         found = book.get_sheet_by_name(name, load_merged_cells=False)
-        if found.start is not None:
-            others = listing([quote(other) for other in names if other != name])
-            notice = f"{source}: read sheet {quote(name)}. For {others}, pass {option('sheet')}."
-            return found.to_python(), found.start[0] + 1, [notice] if others else []
-    return [], 1, []
+        # A cover sheet with a few lines of text gives way to a later sheet with a table.
+        is_table = found.height > 1 and found.width > 1
+        if is_table or (chosen is None and found.start is not None):
+            chosen = found
+        if is_table:
+            break
+    if chosen is None or chosen.start is None:
+        return [], 1, []
+    others = listing([quote(name) for name in names if name != chosen.name])
+    notice = f"{source}: read sheet {quote(chosen.name)}. For {others}, pass {option('sheet')}."
+    return chosen.to_python(), chosen.start[0] + 1, [notice] if others else []
 
 
 def _named_sheet(names: list[str], sheet: str | int, source: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from nearkin._runtime.files import atomic_write
-from nearkin._tables.frames import as_text
+from nearkin._tables.frames import INPUT_SUFFIX, as_text
 from nearkin._tables.spelling import fold
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
@@ -24,6 +24,9 @@ _FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
 _HARMLESS = (
     r"^ *(-+|[-+] ?\p{Sc}?[0-9.,][0-9.,:'’\p{Zs}]*([eE][-+]?[0-9]+)?([%\p{Sc}]| \p{L}+)?) *$"
 )
+# One quick pass that clears most columns: it passes over words and plain negative numbers.
+_WORTH_A_LOOK = r"^(?:$|[\s+=@＝＋－＠]|-[0-9.,]*[^0-9.,])"
+_ROWS_AT_A_TIME = 100_000
 _TERMINAL_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
@@ -64,7 +67,7 @@ def with_results(table: Table, results: pl.DataFrame) -> pl.DataFrame:
         name = column.name
         if fold(name) in reserved:
             while fold(name) in taken:
-                name += "_input"
+                name += INPUT_SUFFIX
             taken.add(fold(name))
         columns[name] = column
     return pl.DataFrame(columns | results.to_dict())
@@ -102,33 +105,33 @@ def _write_standard_output(frames: Iterable[pl.DataFrame]) -> None:
 
 def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
     for number, frame in enumerate(frames):
-        buffer = io.BytesIO()
-        names = [str(position) for position in range(frame.width)]
+        parts = list(frame.iter_slices(_ROWS_AT_A_TIME))
         if number == 0:
-            header = _escaped(pl.Series(frame.columns, dtype=pl.String)).replace("", None)
-            pl.DataFrame(
-                [header.to_list()], schema=dict.fromkeys(names, pl.String), orient="row"
-            ).write_csv(buffer, separator=separator, include_header=False)
-        columns = [_escaped(column.alias("cell")) for column in frame.iter_columns()]
-        cells = pl.DataFrame(dict(zip(names, columns, strict=True)))
-        cells.write_csv(buffer, separator=separator, include_header=False)
-        yield buffer.getvalue()
+            header = {name: [name] for name in frame.columns}
+            parts.insert(0, pl.DataFrame(header))
+        for part in parts:
+            buffer = io.BytesIO()
+            _escaped(part).write_csv(buffer, separator=separator, include_header=False)
+            yield buffer.getvalue()
 
 
-def _escaped(column: pl.Series) -> pl.Series:
-    """The column with an apostrophe before any text that a spreadsheet would run."""
+def _escaped(frame: pl.DataFrame) -> pl.DataFrame:
+    """The cells, with an apostrophe before any text that a spreadsheet would run."""
+    cells = pl.DataFrame({str(at): _writable(column) for at, column in enumerate(frame)})
+    checks = cells.select(pl.col(pl.String).str.contains(_WORTH_A_LOOK).any())
+    text = pl.col([check.name for check in checks if check.item()])
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    # An empty text becomes null, or Polars would write it as two quotes.
+    return cells.with_columns(
+        pl.when(runs).then(text.str.replace("^", "'")).when(text != "").then(text)
+    )
+
+
+def _writable(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
-        return column.fill_nan(None)
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime):
-        return column
-    text = as_text(column)
-    suspects = text.str.contains(_FORMULA)
-    if suspects.any() and not text.filter(suspects).str.contains(_HARMLESS).all():
-        text = ("'" + text).zip_with(
-            (suspects & ~text.str.contains(_HARMLESS)).fill_null(False), text
-        )
-    # Polars would write an empty text as two quotes.
-    return text.replace("", None) if (text == "").any() else text
+        return column.alias("cell").fill_nan(None)
+    is_plain = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime)
+    return column if is_plain else as_text(column)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
