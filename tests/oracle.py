@@ -49,6 +49,8 @@ def weights(distance, k, kernel="uniform", ties="share", tolerance=1e-10, column
     if kernel in ("distance", "inverse_square"):
         exponent = 1 if kernel == "distance" else 2
         weight[reached] = near == 0 if near.min() == 0 else (near.min() / near) ** exponent
+    elif kernel == "exponential":
+        weight[reached] = np.exp(near.min() - near)
     elif kernel in ("rank", "optimal"):
         by_rank = _rank_weights(kernel, k, columns)
         ordered = np.sort(near)[:k]

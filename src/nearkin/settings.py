@@ -11,7 +11,8 @@ from nearkin.errors import NearkinError
 # The kernels use the positions in these two lists.
 TIES = ("share", "all", "first", "error")
 WEIGHTS = (
-    "uniform", "distance", "inverse_square", "triangular", "epanechnikov", "biweight", "triweight", "cos",
+    "uniform", "distance", "inverse_square", "exponential",
+    "triangular", "epanechnikov", "biweight", "triweight", "cos",
     "gaussian", "rank", "optimal",
 )  # fmt: skip
 VOTE_TIES = ("first", "nearest", "random", "error")
@@ -19,7 +20,18 @@ SCALES = ("standard", "range", "robust", "none")
 TASKS = ("regression", "classification", "ordinal")
 METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "gower", "learned")
 NUMBER_LOSSES = ("squared_error", "absolute_error", "poisson", "gamma")
-CLASS_LOSSES = ("brier", "log_loss", "error_rate", "balanced_error")
+CLASS_LOSSES = ("brier", "log_loss", "error_rate", "balanced_error", "cost")
+LOSS_TITLES = {
+    "squared_error": "mean squared error",
+    "absolute_error": "mean absolute error",
+    "poisson": "Poisson deviance",
+    "gamma": "gamma deviance",
+    "brier": "Brier score",
+    "log_loss": "log loss",
+    "error_rate": "error rate",
+    "balanced_error": "balanced error",
+    "cost": "mean cost",
+}
 TIE_TOLERANCE = 1e-10
 
 
@@ -31,9 +43,9 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 
 def check_k(k: Any, rows: float = math.inf, leaves_one_out: bool = False) -> None:
-    if isinstance(k, bool) or not isinstance(k, int | Integral) or k < 1:
+    if isinstance(k, bool) or not isinstance(k, int | Integral) or int(k) < 1:
         raise NearkinError(f"k (n_neighbors) must be a whole number, 1 or more; got {k!r}.")
-    if k > rows - leaves_one_out:
+    if int(k) > rows - leaves_one_out:
         rest = f", so {rows - 1} once one is left out" if leaves_one_out else ""
         count = "is only 1 training row" if rows == 1 else f"are only {rows} training rows"
         raise NearkinError(

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from nearkin._kernels.casts import uint32
 from nearkin._kernels.neighborhoods import Groups, Neighborhoods
 from nearkin._kernels.ties import (
     ERROR,
@@ -69,7 +68,7 @@ def _add_entries(
         if grouped:
             add_entry(rows, sums, groups, point[entry], own, taken[entry], weight[entry], totals)
         elif taken[entry]:
-            add_row(rows, np.uint32(point[entry]), weight[entry], totals)
+            add_row(rows, uint32(point[entry]), weight[entry], totals)
 
 
 @cache

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin._kernels import simd
+from nearkin._kernels.casts import float32, int32, uint32
 from nearkin._kernels.vector import Vector, greater, lesser
 from nearkin._runtime.arrays import Array, Ints
 from nearkin._runtime.jit import helper
@@ -45,14 +46,14 @@ class Quota(NamedTuple):
     radius: float
     stretch: float
     first_cut: int  # the pool size at which k rows are likely to be in hand
-    count: Ints  # int32: rows behind each slot; empty when that is always one
+    rows: Ints  # int32: rows behind each slot; empty when that is always one
 
 
 @helper
-def limit_for(bound: float, slack: Slack) -> np.float32:
+def limit_for(bound: float, slack: Slack) -> float:
     """The largest key that a neighbour can have, when the k-th distance screens at `bound`."""
     limit = (bound + slack.margin) * slack.stretch + slack.margin
-    return np.float32(limit * limit if slack.squared else limit)
+    return float32(limit * limit if slack.squared else limit)
 
 
 @helper
@@ -84,9 +85,9 @@ def _rows_within(pool: Pool, size: int, count: Ints, bound: float) -> int:
     if len(count):
         rows = 0
         for i in range(size):
-            rows += count[np.uint32(pool.slot[i])] * (pool.key[i] <= bound)
+            rows += count[uint32(pool.slot[i])] * (pool.key[i] <= bound)
         return rows
-    zero = simd.splat(np.int32(0), LANES)
+    zero = simd.splat(int32(0), LANES)
     tally = zero
     for i in range(0, size, LANES):
         tally = tally + simd.where(simd.load(pool.key, i, LANES) <= bound, zero + 1, zero)
@@ -96,10 +97,10 @@ def _rows_within(pool: Pool, size: int, count: Ints, bound: float) -> int:
 @helper
 def _key_range(pool: Pool, size: int) -> tuple[int, int]:
     """The bits of the least and greatest key. Floats that are not negative sort as their bits."""
-    low, high = simd.splat(np.int32(_INFINITE_BITS), LANES), simd.splat(np.int32(0), LANES)
+    low, high = simd.splat(int32(_INFINITE_BITS), LANES), simd.splat(int32(0), LANES)
     for i in range(0, size, LANES):
         keys = simd.load(pool.key, i, LANES)
-        bits = simd.reinterpret(keys, np.int32)
+        bits = simd.reinterpret(keys, int32)
         low, high = lesser(low, bits), greater(high, simd.where(keys == keys, bits, high))
     return simd.smallest_integer(low), simd.largest_integer(high)
 
@@ -108,23 +109,23 @@ def _key_range(pool: Pool, size: int) -> tuple[int, int]:
 def _kth_bound(pool: Pool, size: int, quota: Quota) -> float:
     """A key at or under which lie k rows, and few more; infinite when there are not k."""
     low_bits, high_bits = _key_range(pool, size)
-    low, high = np.int32(low_bits).view(np.float32), np.int32(high_bits).view(np.float32)
+    low, high = int32(low_bits).view(float32), int32(high_bits).view(float32)
     rows_low = 0
-    rows_high = _rows_within(pool, size, quota.count, high) if len(quota.count) else size
+    rows_high = _rows_within(pool, size, quota.rows, high) if len(quota.rows) else size
     if rows_high < quota.k:
-        return np.float32(math.inf)
+        return float32(math.inf)
     spare = 1 + (quota.k >> 4)
     for step in range(_SEARCH_STEPS):
-        if rows_high <= quota.k + spare or high - low <= np.float32(1e-5) * low:
+        if rows_high <= quota.k + spare or high - low <= float32(1e-5) * low:
             break
         if step % 3 == 2:
             # Halving the bits copes with keys of any magnitude, where interpolating would crawl.
-            halfway = (np.float32(low).view(np.int32) + np.float32(high).view(np.int32)) >> 1
-            guess = np.int32(halfway).view(np.float32)
+            halfway = (float32(low).view(int32) + float32(high).view(int32)) >> 1
+            guess = int32(halfway).view(float32)
         else:
-            share = np.float32(quota.k + (spare >> 1) - rows_low) / np.float32(rows_high - rows_low)
+            share = float32(quota.k + (spare >> 1) - rows_low) / float32(rows_high - rows_low)
             guess = low + (high - low) * share
-        rows = _rows_within(pool, size, quota.count, guess)
+        rows = _rows_within(pool, size, quota.rows, guess)
         if rows >= quota.k:
             high, rows_high = guess, rows
         else:
@@ -136,7 +137,7 @@ def _kth_bound(pool: Pool, size: int, quota: Quota) -> float:
 def cut(pool: Pool, size: int, limit: float, quota: Quota, slack: Slack) -> tuple[int, float]:
     """Lower the limit as far as the pool allows and drop the rest; returns the size and limit."""
     # NaN pads the last vector: it compares false, and its bits sort above every key.
-    simd.store(pool.key, size, simd.splat(np.float32(math.nan), LANES))
+    simd.store(pool.key, size, simd.splat(float32(math.nan), LANES))
     limit = min(limit, limit_for(key_distance(_kth_bound(pool, size, quota), slack), slack))
     kept = 0
     for i in range(0, size, LANES):

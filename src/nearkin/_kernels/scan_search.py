@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin._kernels import simd
+from nearkin._kernels.casts import float32, int32, int64, uint32
 from nearkin._kernels.distance import EUCLIDEAN
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods
 from nearkin._kernels.pool import (
@@ -105,7 +106,7 @@ def _cut_pool(
     norm: int, cells: Cells, group: Group, quota: Quota, found: Neighborhoods, query: int
 ) -> None:
     pool, slack = _pool(group, found, query), _slack(norm, cells, group, quota, query)
-    size, limit = cut(pool, np.int64(group.counts[0, query]), group.limits[0, query], quota, slack)
+    size, limit = cut(pool, int64(group.counts[0, query]), group.limits[0, query], quota, slack)
     room = len(pool.key) - 3 * LANES
     group.counts[0, query], group.counts[1, query] = size, min(next_cut(size), room)
     _set_limit(group, query, limit, slack)
@@ -128,7 +129,7 @@ def _scan_blocks(
     last: int,
 ) -> int:
     """Meet one tile of the active queries with the blocks from `first`; returns how many it took."""
-    queries, depth = simd.load(group.active, tile, TILE), np.float32(math.inf)
+    queries, depth = simd.load(group.active, tile, TILE), float32(math.inf)
     for query in group.active[tile : tile + TILE]:
         needed = group.to_center[cell, query] - group.limits[1, query]
         depth = needed if needed < depth else depth
@@ -144,14 +145,14 @@ def _scan_blocks(
             member = simd.lowest_bit(passed)
             passed &= passed - 1
             query, run = (
-                np.uint32(group.active[tile + member]),
+                uint32(group.active[tile + member]),
                 simd.load(group.scores, member * LANES, LANES),
             )
             keys, slots = (
                 keys_of(run, group.rounded.size[query]),
                 simd.lane_numbers(LANES) + block * LANES,
             )
-            size = np.int64(group.counts[0, query])
+            size = int64(group.counts[0, query])
             group.counts[0, query] = offer(
                 _pool(group, found, query), size, keys, slots, run > group.floor[query]
             )
@@ -191,7 +192,7 @@ def _choose_active(cells: Cells, group: Group, cell: int, at_home: bool) -> int:
         is_home = simd.load(group.home, first, LANES) == cell
         chosen = chosen & (is_home if at_home else is_home ^ True)
         count += simd.store_chosen(group.active, count, simd.lane_numbers(LANES) + first, chosen)
-    simd.store(group.active, count, simd.splat(np.int32(len(group.rounded.size) - 1), TILE))
+    simd.store(group.active, count, simd.splat(int32(len(group.rounded.size) - 1), TILE))
     return count
 
 
@@ -202,9 +203,9 @@ def _finish_query(
     """Turn slots into points, and add the outliers that might be near enough."""
     if group.counts[0, query] > quota.first_cut:
         _cut_pool(norm, cells, group, quota, found, query)
-    pool, size = _pool(group, found, query), np.int64(group.counts[0, query])
+    pool, size = _pool(group, found, query), int64(group.counts[0, query])
     for i in range(size):
-        pool.slot[i] = cells.point[np.uint32(pool.slot[i])]
+        pool.slot[i] = cells.point[uint32(pool.slot[i])]
     for i in range(len(cells.outlier) if size >= 0 else 0):
         if cells.outlier_length[i] > (group.length[query] + group.limits[1, query]) * 1.00001:
             break

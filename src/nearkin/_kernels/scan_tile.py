@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin._kernels import simd
+from nearkin._kernels.casts import float32, int32
 from nearkin._kernels.distance import EUCLIDEAN, MANHATTAN
 from nearkin._kernels.pool import LANES
 from nearkin._kernels.vector import Vector, greater, lesser
@@ -151,7 +152,7 @@ def score_tile(norm: int, blocks: Ints, block: int, pairs: Ints, rows: Vector) -
 
 @helper
 def keys_of(scores: Vector, size: int) -> Vector:
-    return simd.convert(greater(size - scores - scores, 0), np.float32)
+    return simd.convert(greater(size - scores - scores, 0), float32)
 
 
 @kernel
@@ -159,7 +160,7 @@ def nearest_centers(pairs: Ints, centers: Ints, cell: Ints, scratch: Ints) -> No
     """Each row's nearest centre, or one nearly as near, by Euclidean distance."""
     for first in range(0, len(pairs), TILE):
         rows = lesser(simd.lane_numbers(TILE) + first, len(pairs) - 1)
-        best = simd.repeat(simd.splat(np.int32(_EMPTY_LANE), LANES), TILE)
+        best = simd.repeat(simd.splat(int32(_EMPTY_LANE), LANES), TILE)
         for block in range(len(centers)):
             # The centre's number replaces the score's lowest bits, so one maximum finds both.
             numbers = simd.repeat(simd.lane_numbers(LANES) + block * LANES, TILE)
@@ -179,7 +180,7 @@ def measure_radii(norm: int, places: Ints, centers: Ints, cell: Ints, radius: Ar
     for row in range(len(places)):
         mine, center, total = places[row], centers[cell[row]], 0
         for place in range(len(mine)):
-            gap = np.int32(mine[place] - center[place])
+            gap = int32(mine[place] - center[place])
             total += abs(gap) if norm == MANHATTAN else gap * gap
         radius[row] = total if norm == MANHATTAN else math.sqrt(total)
 

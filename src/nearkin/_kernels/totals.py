@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
+from nearkin._kernels.casts import uint32
 from nearkin._kernels.neighborhoods import Groups, Neighborhoods, group_row, group_size
 from nearkin._kernels.ties import Own, own_of, taken_row
 from nearkin._runtime.arrays import Floats, Ints
@@ -45,7 +44,7 @@ def add_row(rows: Rows, row: int, share: float, totals: Floats) -> None:
     for column in range(rows.value.shape[1]):
         totals[column] += weight * rows.value[row, column]
     for target in range(rows.label.shape[1]):
-        totals[np.uint32(rows.label[row, target])] += weight
+        totals[uint32(rows.label[row, target])] += weight
     totals[len(totals) - 1] += weight
 
 
@@ -75,7 +74,7 @@ def add_entry(
     size = group_size(groups, point)
     if size == 1 or taken < size - (point == own.point):
         for number in range(taken):
-            add_row(rows, np.uint32(taken_row(groups, point, own, number)), share, totals)
+            add_row(rows, uint32(taken_row(groups, point, own, number)), share, totals)
         return
     for cell in range(sums.start[point], sums.start[point + 1]):
         column = sums.column[cell]
@@ -157,10 +156,12 @@ def nearest_of_each_class(
 
 
 @kernel
-def add_weighted(values: Floats, weight: Floats, high: Floats, low: Floats) -> None:
-    """Add weighted rows of `values` with digits to spare, so that their order does not show."""
+def add_moments(values: Floats, weight: Floats, high: Floats, low: Floats) -> None:
+    """Add each column's sums of w v, w w v and w w v v, with digits to spare so that order does not show."""
     for row in range(len(values)):
-        for column in range(len(high)):
-            high[column], low[column] = add_exactly(
-                high[column], low[column], weight[row] * values[row, column]
-            )
+        for moment in range(3):
+            line, total, rest = values[row], high[moment], low[moment]
+            for column in range(len(line)):
+                term = weight[row] * line[column]
+                term *= 1.0 if moment == 0 else weight[row] if moment == 1 else term
+                total[column], rest[column] = add_exactly(total[column], rest[column], term)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin._kernels import simd
+from nearkin._kernels.casts import int64, uint32
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
@@ -53,7 +54,7 @@ def _choose_split(sample: Floats, rows: Ints, frame: Frame) -> tuple[int, float]
     for column in range(sample.shape[1]):
         total, seen, low, high = 0.0, 0, math.inf, -math.inf
         for i in range(0, len(rows), step):
-            value = sample[np.uint32(rows[i]), column]
+            value = sample[uint32(rows[i]), column]
             total, seen = total + value, seen + 1
             low, high = (value if value < low else low), (value if value > high else high)
         spread, cap = (high - low) * frame.factor[column], frame.cap[column]
@@ -77,7 +78,7 @@ def _partition(sample: Floats, rows: Ints, column: int, value: float) -> int:
     for i in range(len(rows)):
         row = rows[i]
         rows[i], rows[np.uint64(front)] = rows[np.uint64(front)], row
-        front += not sample[np.uint32(row), np.uint32(column)] > value
+        front += not sample[uint32(row), uint32(column)] > value
     return front
 
 
@@ -145,7 +146,7 @@ def route(points: Floats, splits: Splits, leaf: Ints, active: Array) -> None:
                 leaf[row] = branch
                 active[unfinished, 0], active[unfinished, 1] = row, splits.child[branch]
                 unfinished += np.uint64(splits.child[branch] != 0)
-            descending = np.int64(unfinished)
+            descending = int64(unfinished)
 
 
 @kernel
@@ -153,7 +154,7 @@ def fill_leaves(points: Floats, frame: Frame, tree: Tree, first: int, last: int)
     """Copy in the coordinates of the branches from `first` up to `last`, and box them."""
     columns = points.shape[1]
     for branch in range(first, last):
-        start, size = np.int64(tree.start[branch]), tree.start[branch + 1] - tree.start[branch]
+        start, size = int64(tree.start[branch]), tree.start[branch + 1] - tree.start[branch]
         members = tree.point[start : start + size]
         for slot in range(
             start + _PREFETCH_AHEAD, min(start + size + _PREFETCH_AHEAD, len(points))
@@ -164,7 +165,7 @@ def fill_leaves(points: Floats, frame: Frame, tree: Tree, first: int, last: int)
             center, factor = frame.center[column], frame.factor[column]
             low, high, has_blank = math.inf, -math.inf, False
             for i in range(size):
-                value = (points[np.uint32(members[i]), column] - center) * factor
+                value = (points[uint32(members[i]), column] - center) * factor
                 values[i] = value
                 low, high = (value if value < low else low), (value if value > high else high)
                 has_blank |= value != value

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from nearkin._kernels import simd
+from nearkin._kernels.casts import float32, int32, int64, uint32
 from nearkin._kernels.distance import EUCLIDEAN, SKIPPING_BLANKS
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods
 from nearkin._kernels.pool import (
@@ -43,12 +42,12 @@ def _next_branch(path: Ints, depth: int, limit: float) -> tuple[int, int]:
     A key's lowest three bits hold its lane, so one minimum finds both. Returns the branch and its
     node's depth, which is negative when the walk is over.
     """
-    limit_bits = np.float32(limit).view(np.int32) | (BRANCHES - 1)
+    limit_bits = float32(limit).view(int32) | (BRANCHES - 1)
     while depth >= 0:
         keys = simd.load(path, depth * 2 * BRANCHES, BRANCHES)
         nearest = simd.smallest_integer(keys)
         if nearest <= limit_bits:
-            visited = simd.splat(np.int32(_VISITED), BRANCHES)
+            visited = simd.splat(int32(_VISITED), BRANCHES)
             simd.store(path, depth * 2 * BRANCHES, simd.where(keys == nearest, visited, keys))
             return path[depth, BRANCHES] * BRANCHES + (nearest & (BRANCHES - 1)), depth
         depth -= 1
@@ -79,14 +78,14 @@ def _collect(
             simd.store(
                 walk.path,
                 depth * 2 * BRANCHES,
-                (simd.reinterpret(keys, np.int32) & -BRANCHES) | lanes,
+                (simd.reinterpret(keys, int32) & -BRANCHES) | lanes,
             )
             walk.path[depth, BRANCHES] = node
         branch, depth = _next_branch(walk.path, depth, limit)
         if depth < 0:
             break
-        node = np.int64(tree.child[branch])
-        start, rows = np.int64(tree.start[branch]), tree.start[branch + 1] - tree.start[branch]
+        node = int64(tree.child[branch])
+        start, rows = int64(tree.start[branch]), tree.start[branch + 1] - tree.start[branch]
         work += rows + BRANCHES
         if size + rows + LANES > len(pool.key):
             return NO_ROOM, work
@@ -127,7 +126,7 @@ def walk_for(norm: int, capped: bool) -> Callable[..., Any]:
             pool = Pool(walk.key[: len(found.point) - filled], found.point[filled:])
             size, work = _collect(norm, capped, tree, frame.cap, power, walk, pool, quota, slack)
             for i in range(size):
-                pool.slot[i] = tree.point[np.uint32(pool.slot[i])]
+                pool.slot[i] = tree.point[uint32(pool.slot[i])]
             found.start[query], found.stop[query] = filled, (size if size < 0 else filled + size)
             filled += max(size, 0)
             total_work += work

@@ -9,9 +9,9 @@ from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import helper
 
 # In order: kernels that do not change with k, those of distance over bandwidth, and those of rank.
-UNIFORM, DISTANCE, INVERSE_SQUARE = range(3)
-TRIANGULAR, EPANECHNIKOV, BIWEIGHT, TRIWEIGHT, COS, GAUSSIAN = range(3, 9)
-RANK, OPTIMAL, GIVEN = range(9, 12)
+UNIFORM, DISTANCE, INVERSE_SQUARE, EXPONENTIAL = range(4)
+TRIANGULAR, EPANECHNIKOV, BIWEIGHT, TRIWEIGHT, COS, GAUSSIAN = range(4, 10)
+RANK, OPTIMAL, GIVEN = range(10, 13)
 
 
 class Weighting(NamedTuple):
@@ -20,14 +20,19 @@ class Weighting(NamedTuple):
     tolerance: float
     k: Ints  # int64, ascending: every k to be scored
     steepness: Floats  # the Gaussian kernel's, for each k
+    bandwidth: float  # the exponential kernel's
     columns: int
     given: Floats  # (queries, ranks): a caller's own weights
 
 
 @helper
-def _inverse_weight(kernel: int, distance: float, nearest: float) -> float:
+def _decaying_weight(kernel: int, distance: float, nearest: float, bandwidth: float) -> float:
     # Relative to the nearest member, so that no distance overflows it and zero needs no exception.
-    ratio = 1.0 if distance == nearest else nearest / distance
+    if distance <= nearest:
+        return 1.0
+    if kernel == EXPONENTIAL:
+        return math.exp((nearest - distance) / bandwidth)
+    ratio = nearest / distance
     return ratio * ratio if kernel == INVERSE_SQUARE else ratio
 
 
@@ -124,4 +129,4 @@ def weigh(
     elif before[end]:
         nearest = distance[0 if before[1] else 1]
         for entry in range(first, end):
-            weight[entry] = _inverse_weight(kernel, max(distance[entry], nearest), nearest)
+            weight[entry] = _decaying_weight(kernel, distance[entry], nearest, weighting.bandwidth)

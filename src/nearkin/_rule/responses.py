@@ -24,12 +24,16 @@ class Responses:
         classes: int = 0,
         weight: Floats | None = None,
     ) -> None:
-        values = np.empty((0, 0)) if values is None else np.require(values, np.float64, "CW")
+        values = np.empty((0, 0)) if values is None else np.require(values, np.float64, ["C", "W"])
         if labels is None:
             labels = np.empty((0, 0), np.int32)
-        labels = np.require(labels + values.shape[1] if values.size else labels, np.int32, "CW")
+        labels = np.require(
+            labels + values.shape[1] if values.size else labels, np.int32, ["C", "W"]
+        )
         self.rows = Rows(
-            values, labels, np.empty(0) if weight is None else np.require(weight, np.float64, "CW")
+            values,
+            labels,
+            np.empty(0) if weight is None else np.require(weight, np.float64, ["C", "W"]),
         )
         self.columns = values.shape[1] + classes + 1
         self.sums = self._sum_groups(groups) if len(groups.row) else _NO_SUMS

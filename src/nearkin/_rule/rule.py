@@ -24,6 +24,7 @@ class Rule:
     ties: str = "share"
     tie_tolerance: float = TIE_TOLERANCE
     radius: float = math.inf
+    bandwidth: float = 1.0  # the distance over which exponential weights fall by a factor of e
 
     def __post_init__(self) -> None:
         check_k(self.k)
@@ -31,6 +32,7 @@ class Rule:
             check_choice("weights", self.weights, WEIGHTS)
         check_choice("ties", self.ties, TIES)
         check_number("tie_tolerance", self.tie_tolerance, 0.0, 0.1)
+        check_number("bandwidth", self.bandwidth, 0.0, math.inf, inclusive=False)
 
     @cached_property
     def kernel(self) -> int:
@@ -57,6 +59,7 @@ class Rule:
             float(self.tie_tolerance),
             k,
             steepness,
+            float(self.bandwidth),
             columns,
             _NOT_GIVEN,
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
+from nearkin._runtime.hashing import scramble, value_bits
 from nearkin.errors import TieError
 from nearkin.settings import TIE_TOLERANCE, VOTE_TIES, check_choice
 
@@ -99,14 +100,7 @@ def _is_least(values: Floats, tolerance: float) -> Bools:
 
 def _hash_values(values: Floats, seed: int) -> Ints:
     """A number that depends on the seed and on each row's values, but not on their order."""
-    plain = np.where(values == values, values + 0.0, np.nan)
-    mixed = _scramble(plain.view(np.uint64)).sum(axis=1, dtype=np.uint64)
-    return (_scramble(mixed ^ _scramble(np.array([seed], np.uint64))) >> np.uint64(1)).astype(
+    mixed = scramble(value_bits(values)).sum(axis=1, dtype=np.uint64)
+    return (scramble(mixed ^ scramble(np.array([seed], np.uint64))) >> np.uint64(1)).astype(
         np.int64
     )
-
-
-def _scramble(bits: Array) -> Array:
-    for _ in range(3):
-        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    return bits ^ (bits >> np.uint64(32))

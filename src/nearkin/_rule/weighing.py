@@ -249,7 +249,8 @@ def _call_weights(
     given = np.array(weights(distances), np.float64, order="C")
     if given.shape != distances.shape or not np.isfinite(given).all():
         raise NearkinError(
-            f"The weights function must return finite numbers in the shape of its argument, {distances.shape}; "
-            f"it returned shape {given.shape} with {np.count_nonzero(~np.isfinite(given))} not finite."
+            f"The weights function must return finite numbers in the shape of its argument, "
+            f"{distances.shape}; it returned shape {given.shape}, with "
+            f"{np.count_nonzero(~np.isfinite(given))} not finite."
         )
     return given

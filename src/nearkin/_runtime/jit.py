@@ -5,6 +5,7 @@ would otherwise dominate the small helpers.
 """
 
 import hashlib
+import re
 import sys
 import threading
 import time
@@ -21,7 +22,12 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # fastmath is stated because a helper would otherwise inherit it from its first caller.
-_OPTIONS = {"fastmath": False, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": False,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 # Loading Numba takes about as long as interpreting this much.
 _INTERPRETED_CELLS = 20_000
 _INTERPRETED_SECONDS = 0.3
@@ -97,18 +103,26 @@ def _compile(function: Any) -> Any:
             register_jitable(forceinline=True, **_OPTIONS)(_unregistered.pop())
         # The name becomes the machine-code symbol, so it must tell apart all that the code depends on.
         constants = [cell.cell_contents for cell in function.__closure__ or ()]
-        identity = f"{function.__module__} {constants} {_hash_sources()}".encode()
+        identity = f"{constants} {_hash_sources(function.__module__)}".encode()
         function.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity).hexdigest()[:16]}"
         compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
         compiled._cache = KernelCache(function.__qualname__)
     return compiled
 
 
+def _hash_sources(module: str) -> str:
+    """One hash of a kernel's file and of all that it imports, whose helpers it inlines."""
+    modules = [__name__, module]
+    for name in modules:
+        modules += [other for other in _read_source(name)[1] if other not in modules]
+    return "".join(_read_source(name)[0] for name in modules)
+
+
 @cache
-def _hash_sources() -> str:
-    """One hash of all files that hold compiled code, since kernels inline each other's helpers."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].glob("_kernels/*.py")):
-        digest.update(path.read_bytes())
-    digest.update(Path(__file__).read_bytes())
-    return digest.hexdigest()
+def _read_source(module: str) -> tuple[str, list[str]]:
+    """The hash of a module's text, and the kernel modules that it imports."""
+    text = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+    imported = re.findall(r"^from nearkin\._kernels(?:\.| import )(\w+)", text, re.MULTILINE)
+    return hashlib.sha256(text.encode()).hexdigest(), [
+        f"nearkin._kernels.{name}" for name in imported
+    ]

@@ -43,9 +43,9 @@ def _container_quota() -> int:
 
 def _is_inside_worker() -> bool:
     """Whether joblib or Dask has already spread the work over the cores."""
-    if dask := sys.modules.get("distributed.utils"):
-        if hasattr(dask.thread_state, "execution_state"):
-            return True
+    dask = sys.modules.get("distributed.utils")
+    if dask and hasattr(dask.thread_state, "execution_state"):
+        return True
     joblib = sys.modules.get("joblib.parallel")
     return bool(joblib and joblib.get_active_backend()[0].nesting_level)
 

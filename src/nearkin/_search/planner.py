@@ -11,7 +11,7 @@ from nearkin._search.engine import Engine, SweepEngine
 from nearkin._search.points import Points
 
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
-ENGINES = ("scan", "tree", "fine_tree", "sweep")
+ENGINES: tuple[str, ...] = ("scan", "tree", "fine_tree", "sweep")
 
 
 class Plan(NamedTuple):

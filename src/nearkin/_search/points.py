@@ -121,8 +121,8 @@ def refuse_unusable(rows: Array, name: str, allows_blanks: bool) -> None:
                 f"{name} contains infinity at row {row}, column {column}. Correct that value."
             )
         raise NearkinError(
-            f"{name} contains NaN at row {row}, column {column}. Fill the blanks, pass a data frame "
-            'with `scale` set, or use metric="nan_euclidean".'
+            f"{name} contains NaN at row {row}, column {column}. Fill the blanks, pass a data frame, "
+            'or use metric="nan_euclidean".'
         )
 
 

@@ -11,7 +11,7 @@ from nearkin._kernels.pool import LANES
 from nearkin._kernels.rank import Reach
 from nearkin._kernels.scan_search import Cells, Group, scan_for
 from nearkin._kernels.scan_tile import LONGEST, TILE, Grid, Rounded
-from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.threads import run_rows
 from nearkin._search.engine import empty_lists
 from nearkin._search.points import Points, bin_rows, spaced_sample
@@ -200,7 +200,7 @@ def _choose_centers(pairs: Ints, cells: int, threads: int) -> Ints:
     return (sums[members > 0] / members[members > 0, None]).astype(np.int16)
 
 
-def _lay_out(cell: Ints, radius: Floats, cells: int) -> tuple[Ints, Ints]:
+def _lay_out(cell: Ints, radius: Array, cells: int) -> tuple[Ints, Ints]:
     """Each cell's first block, and the point in each slot: outermost first, -1 where empty."""
     keys = cell.astype(np.uint64) << np.uint64(48)
     keys |= (~radius.view(np.uint32) >> np.uint32(15)).astype(np.uint64) << np.uint64(31)
@@ -215,7 +215,7 @@ def _lay_out(cell: Ints, radius: Floats, cells: int) -> tuple[Ints, Ints]:
     return start, point
 
 
-def _outermost(first_radius: Floats) -> Floats:
+def _outermost(first_radius: Array) -> Array:
     """A bound on the radii of each block and those after it in its cell.
 
     Rows were sorted on their radii's leading bits, so the rest are filled with ones.

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nearkin._kernels import tree_build
 from nearkin._kernels.neighborhoods import Neighborhoods
@@ -26,7 +27,7 @@ _QUERIES_WORTH_SORTING = 2048
 
 class TreeEngine(ScreenEngine):
     def __init__(
-        self, points: Points, leaf_rows: int, threads: int, dtype: type = np.float32
+        self, points: Points, leaf_rows: int, threads: int, dtype: DTypeLike = np.float32
     ) -> None:
         super().__init__(points)
         self._scale = 1.0 / points.extent

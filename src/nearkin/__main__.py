@@ -1,0 +1,5 @@
+import sys
+
+from nearkin.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The table model: fitting from a table, predicting for one, and the model file."""

@@ -1,0 +1,148 @@
+"""What a person should know about a query before trusting its prediction."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from nearkin._predictor import Predictor
+from nearkin._runtime.arrays import Bools, Floats, Ints
+from nearkin._search import Metric
+from nearkin._tables import Column, quote
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from nearkin._tables import Unseen
+
+NOTHING_TO_COMPARE = "no prediction: every feature is blank"
+# A value is far when it is beyond the training range by that range, or by this many deviations.
+_FAR_DEVIATIONS = 4.0
+# A row is far when its nearest neighbour is this many times as far as two rows usually are.
+_FAR_DISTANCES = 2.0
+
+
+class Finding(NamedTuple):
+    """A remark on some rows: one text for all of them, or a text each."""
+
+    rows: Ints
+    text: "str | pl.Series"
+    summary: str  # follows "3 rows: "
+
+
+class Checks:
+    def __init__(self, features: Sequence[Column], predictor: Predictor) -> None:
+        self._features = features
+        self._blank_codes = np.array([column.blank_code for column in features])
+        codes, space = predictor.training.codes, predictor.recipe.parts[0].space
+        self.least, self.most, deviation = _describe(codes)
+        slack = np.minimum(self.most - self.least, _FAR_DEVIATIONS * deviation)
+        is_measure = np.array([not column.has_levels for column in features]) & (slack > 0)
+        self.low, self.high = (
+            np.where(is_measure, self.least - slack, -np.inf),
+            np.where(is_measure, self.most + slack, np.inf),
+        )
+        points = space.points(codes)
+        spread = deviation if points is codes else _describe(points)[2]
+        self.far = _FAR_DISTANCES * _usual_distance(spread, space.metric) or np.inf
+
+    def all_blank(self, codes: Floats) -> Bools:
+        blank = np.ones(len(codes), bool)
+        for column, blank_code in zip(codes.T, self._blank_codes, strict=True):
+            if not (blank := blank & ((column != column) | (column == blank_code))).any():
+                break
+        return blank
+
+    def findings(
+        self, codes: Floats, unseen: "list[Unseen]", nearest: Floats, blank: Bools
+    ) -> list[Finding]:
+        """`nearest` is each row's distance from its nearest neighbour."""
+        found = [Finding(np.flatnonzero(blank), NOTHING_TO_COMPARE, NOTHING_TO_COMPARE)]
+        for each in unseen:
+            kept, said = ~blank[each.rows], " was not seen in training"
+            texts = (f'{each.column} "' + each.texts.filter(kept) + f'"{said}').replace(
+                f'{each.column} ""{said}', f"a blank {each.column}{said}"
+            )
+            example = f", such as {quote(each.texts[0])}" if each.texts[0] else ""
+            found.append(
+                Finding(
+                    each.rows[kept],
+                    texts,
+                    f"a level of {quote(each.column)} not seen in training{example}",
+                )
+            )
+        is_far = nearest > self.far
+        rows, columns = np.nonzero((codes < self.low) | (codes > self.high))
+        is_far[rows] = False
+        for position in np.unique(columns):
+            column = self._features[position]
+            span = f"{column.show(self.least[position])} to {column.show(self.most[position])}"
+            said = f"is far outside the training range, {span}; check the units"
+            found.append(
+                Finding(
+                    rows[columns == position],
+                    f"{column.name} {said}",
+                    f"{quote(column.name)} {said}",
+                )
+            )
+        found.append(
+            Finding(
+                np.flatnonzero(is_far), "far from all training rows", "far from all training rows"
+            )
+        )
+        return [finding for finding in found if len(finding.rows)]
+
+
+def notes_for(findings: list[Finding], rows: int) -> "pl.Series":
+    """Each row's remarks, joined; "" where there are none."""
+    import polars as pl
+
+    notes = pl.repeat("", rows, eager=True).alias("note")
+    for finding in findings:
+        notes.scatter(
+            finding.rows, (notes.gather(finding.rows) + "; " + finding.text).str.strip_prefix("; ")
+        )
+    return notes
+
+
+class Summary:
+    """Counts findings, over any number of batches."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._wording: dict[str, str] = {}
+
+    def add(self, findings: list[Finding]) -> "Summary":
+        for finding in findings:
+            kind = finding.summary.partition(", such as")[0]
+            self._counts[self._wording.setdefault(kind, finding.summary)] += len(finding.rows)
+        return self
+
+    def lines(self) -> list[str]:
+        return [
+            f"{count:,} row{'s' * (count != 1)}: {summary}."
+            for summary, count in self._counts.items()
+        ]
+
+
+def _describe(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each column's least and greatest value and standard deviation; 0 where all are blank."""
+    described = np.zeros((3, values.shape[1]))
+    for position, strided in enumerate(values.T):
+        column = np.ascontiguousarray(strided)
+        column = column[column == column] if np.isnan(column.min()) else column
+        if len(column):
+            least, most = column.min(), column.max()
+            described[:, position] = (
+                least,
+                most,
+                np.std((column - least) / ((most - least) or 1.0)) * (most - least),
+            )
+    return described[0], described[1], described[2]
+
+
+def _usual_distance(deviation: Floats, metric: Metric) -> float:
+    terms = metric.terms(len(deviation))
+    gaps = np.where(terms.cap < np.inf, 1.0, np.sqrt(2.0) * deviation) * terms.weight
+    return float(gaps.max() and np.linalg.norm(gaps / gaps.max(), terms.power) * gaps.max())

@@ -1,0 +1,254 @@
+"""How a model does on rows whose responses are known."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearkin import _tables
+from nearkin._model.checks import Summary
+from nearkin._model.model import Answers, Model
+from nearkin._model.summary import wrap
+from nearkin._model.training_table import read_amounts
+from nearkin._predictor import Training
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.hashing import scramble, value_bits
+from nearkin._tables import Table, printable
+from nearkin._tuning.losses import Loss, usable_losses
+from nearkin.errors import NearkinError
+from nearkin.settings import LOSS_TITLES, check_number
+
+_TITLES = LOSS_TITLES | {
+    "root_squared_error": "root mean squared error",
+    "r2": "R squared",
+    "actual_over_expected": "actual over expected",
+    "accuracy": "accuracy",
+    "auc": "area under the ROC curve",
+}
+_CLASSES_SHOWN = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """`metrics` and `baseline` have the same names; the baseline predicts the training mean.
+
+    `confusion` has a row for each true class and a column for each predicted one. `coverage`
+    holds the share asked for, the share observed, and the mean width or size. `actual`,
+    `predicted` and `weight` have a line for each scored row; for classes, a column for each class.
+    """
+
+    rows: int
+    metrics: dict[str, float]
+    baseline: dict[str, float]
+    coverage: dict[str, float] | None
+    classes: list[Any] | None
+    confusion: Ints | None
+    notices: list[str]
+    actual: Floats
+    predicted: Floats
+    weight: Floats
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that JSON can hold, without the lines for each row."""
+        plain = {name: getattr(self, name) for name in ("rows", "coverage", "classes", "notices")}
+        for name in ("metrics", "baseline"):
+            plain[name] = {
+                key: value if math.isfinite(value) else None
+                for key, value in getattr(self, name).items()
+            }
+        return plain | {"confusion": None if self.confusion is None else self.confusion.tolist()}
+
+    def __repr__(self) -> str:
+        lines = [f"{f'On {self.rows:,} rows':28}{'model':>14}{'constant':>14}"]
+        lines += [
+            f"{_TITLES[name]:28}{value:14.6g}{self.baseline[name]:14.6g}"
+            for name, value in self.metrics.items()
+        ]
+        if self.coverage:
+            kind, size = ("sets", "size") if self.classes else ("intervals", "width")
+            asked, observed, mean = self.coverage.values()
+            lines += [
+                "",
+                f"{100 * asked:g}% {kind} cover {observed:.1%}, with a mean {size} of {mean:.4g}.",
+            ]
+        if self.confusion is not None and self.classes and len(self.classes) <= _CLASSES_SHOWN:
+            width = min(14, 80 // (len(self.classes) + 1))
+            names = [printable(str(label))[: width - 1] for label in self.classes]
+            lines += [
+                "",
+                "True class down, predicted class across:",
+                "".join(f"{name:>{width}}" for name in ["", *names]),
+            ]
+            lines += [
+                f"{name:{width}}" + "".join(f"{count:{width}}" for count in line)
+                for name, line in zip(names, self.confusion, strict=True)
+            ]
+        return "\n".join(
+            lines + [""] * bool(self.notices) + [wrap("Note", notice) for notice in self.notices]
+        )
+
+
+def evaluate(model: Model, table: Table, coverage: float = 0.9) -> Evaluation:
+    check_number("coverage", coverage, 0.0, 1.0, inclusive=False)
+    notices = list(table.notices)
+    table, truth = _read_truth(model, table, notices)
+    answers = model.answer(table, with_spread=not model.votes)
+    if not len(answers.answered):
+        raise NearkinError(
+            f"{table.name} has no row with both a target and a feature, so nothing can be scored."
+        )
+    truth, mean = replace(truth.take(answers.answered), codes=answers.codes), answers.estimates.mean
+    notices += Summary().add(answers.findings).lines() + _overlap(model.predictor.training, truth)
+    constant = np.tile(model.predictor.training.mean, (len(truth), 1))
+    classes = confusion = None
+    if truth.labels is None:
+        metrics, baseline = _score_numbers(truth, mean), _score_numbers(truth, constant)
+    else:
+        winners, constant_winner = (
+            model.winners(answers),
+            model.votes[0].leaders(constant).argmax(axis=1),
+        )
+        # A class that training never had gets a last column, with no probability.
+        mean, constant = (
+            np.pad(each, ((0, 0), (0, truth.outputs - each.shape[1]))) for each in (mean, constant)
+        )
+        metrics, baseline = (
+            _score_classes(model, truth, mean, winners),
+            _score_classes(model, truth, constant, constant_winner),
+        )
+        classes = [*model.votes[0].classes.tolist(), "(unseen)"][: truth.outputs]
+        confusion = np.bincount(
+            truth.labels[:, 0] * truth.outputs + winners, minlength=truth.outputs**2
+        ).reshape(truth.outputs, -1)
+    covered = _coverage(model, truth, answers, coverage)
+    return Evaluation(
+        len(truth),
+        metrics,
+        baseline,
+        covered,
+        classes,
+        confusion,
+        notices,
+        truth.observed(),
+        mean,
+        truth.mass,
+    )
+
+
+def _read_truth(model: Model, table: Table, notices: list[str]) -> tuple[Table, Training]:
+    """The rows that can be scored, and their responses; the codes are left empty."""
+    schema, training = model.schema, model.predictor.training
+    values = np.column_stack(
+        [_tables.read_known_target(table, column) for column in schema.targets]
+    )
+    known: Any = ~np.isnan(values).any(axis=1)
+    weight = exposure = None
+    if schema.sample_weight is not None and table.has(schema.sample_weight):
+        weight = read_amounts(table, schema.sample_weight, known)
+        known &= weight > 0
+    if schema.exposure is not None:
+        exposure = read_amounts(table, schema.exposure, known)
+        known &= exposure > 0
+    if left_out := np.count_nonzero(~known):
+        notices.append(
+            f"Left out {left_out:,} row{'s' * (left_out != 1)} with a blank target, or no weight or exposure."
+        )
+    truth = Training(
+        np.empty((len(table), 0)), training.levels, values, weight=weight, exposure=exposure
+    ).take(known)
+    if training.labels is not None:
+        labels = np.where(values[known] < 0, training.outputs, values[known]).astype(np.int32)
+        if unseen := np.count_nonzero(labels == training.outputs):
+            notices.append(
+                f"{unseen:,} of the rows have a class not seen in training, and count as wrong."
+            )
+        truth = replace(
+            truth, values=None, labels=labels, classes=(training.outputs + bool(unseen),)
+        )
+    return table if known.all() else table.take(known), truth
+
+
+def _score_numbers(truth: Training, estimates: Floats) -> dict[str, float]:
+    rows = np.arange(len(truth))
+    scores = {
+        name: Loss(name, truth, []).mean(rows, estimates) for name in usable_losses(truth, [])
+    }
+    variance = Loss("squared_error", truth, []).mean(rows, np.tile(truth.mean, (len(truth), 1)))
+    expected = float(np.average(estimates, axis=0, weights=truth.mass).sum())
+    return scores | {
+        "root_squared_error": math.sqrt(scores["squared_error"]),
+        "r2": 1.0 - scores["squared_error"] / variance if variance else math.nan,
+        "actual_over_expected": float(truth.mean.sum()) / expected if expected else math.nan,
+    }
+
+
+def _score_classes(
+    model: Model, truth: Training, probabilities: Floats, winners: Ints
+) -> dict[str, float]:
+    rows, vote = np.arange(len(truth)), model.votes[0]
+    if vote.cost is not None:
+        # Any answer to a class never seen is charged as that answer's worst mistake.
+        vote = replace(vote, cost=np.vstack([vote.cost, vote.cost.max(axis=0)]))
+    scores = {
+        name: Loss(name, truth, [vote]).mean(rows, probabilities, lambda *_: winners[:, None])
+        for name in usable_losses(truth, [vote])
+    }
+    ranking = {"auc": _area_under_curve(truth, probabilities[:, 1])} if truth.outputs == 2 else {}
+    return {"accuracy": 1.0 - scores["error_rate"]} | scores | ranking
+
+
+def _area_under_curve(truth: Training, score: Floats) -> float:
+    level = np.unique(score, return_inverse=True)[1]
+    negative, positive = (np.bincount(level, truth.mass * column) for column in truth.observed().T)
+    pairs = negative.sum() * positive.sum()
+    return (
+        float((positive * (np.cumsum(negative) - negative / 2)).sum() / pairs)
+        if pairs
+        else math.nan
+    )
+
+
+def _coverage(
+    model: Model, truth: Training, answers: Answers, coverage: float
+) -> dict[str, float] | None:
+    # Several targets, or too few training rows, give no intervals to check.
+    with suppress(NearkinError):
+        if truth.labels is None:
+            lower, upper = model.intervals(answers.estimates, coverage).T
+            actual = truth.observed()[:, 0]
+            hits, sizes = (lower <= actual) & (actual <= upper), upper - lower
+        else:
+            sets = np.pad(model.sets(answers.estimates, coverage), ((0, 0), (0, 1)))
+            hits, sizes = sets[np.arange(len(truth)), truth.labels[:, 0]], sets.sum(axis=1)
+        return {
+            "asked": float(coverage),
+            "observed": float(np.mean(hits)),
+            "mean_size": float(np.mean(sizes)),
+        }
+    return None
+
+
+def _overlap(training: Training, truth: Training) -> list[str]:
+    """A notice if more rows are training rows than the table's own duplicates explain."""
+    seen, counts = np.unique(_fingerprints(training), return_counts=True)
+    shared = np.count_nonzero(np.isin(_fingerprints(truth), seen))
+    by_chance = counts[counts > 1].sum() / len(training)
+    is_whole_table = shared == len(truth) == len(training)
+    if not is_whole_table and shared <= len(truth) * by_chance + 0.05 * len(truth) + 3 * math.sqrt(
+        len(truth) * by_chance
+    ):
+        return []
+    return [
+        f"{shared:,} of the {len(truth):,} test rows are training rows, and each is its own nearest "
+        "neighbour, so these figures flatter the model. Use other rows, or its own held-out error."
+    ]
+
+
+def _fingerprints(rows: Training) -> Array:
+    responses: Any = rows.labels if rows.values is None else rows.values
+    keys = np.zeros(len(rows), np.uint64)
+    for column in (*rows.codes.T, *responses.T):
+        keys = scramble(keys + value_bits(column))
+    return keys

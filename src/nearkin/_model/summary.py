@@ -1,0 +1,149 @@
+"""What a model read, what it chose, and how well it does."""
+
+import math
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nearkin._predictor import Part, ScaledSpace
+from nearkin._tables import printable, quote
+from nearkin._tuning.losses import choose_loss
+from nearkin.settings import LOSS_TITLES
+
+if TYPE_CHECKING:
+    from nearkin._model.model import Model
+
+_NORMS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+_LISTED = 30
+
+
+def summarize(model: "Model", with_error: bool = True) -> dict[str, Any]:
+    """Plain data that JSON can hold. The error takes a search if nothing was chosen in the fit."""
+    schema, recipe, settings = model.schema, model.predictor.recipe, model.settings
+    features = [schema.features[position] for position in schema.table_order]
+    names = [column.name for column in schema.targets]
+    rows = len(model.predictor.training)
+    return {
+        "task": schema.task,
+        "target": names[0] if len(names) == 1 else names,
+        "classes": None if schema.classes is None else schema.classes.tolist(),
+        "rows": rows,
+        "features": [
+            {"name": each.name, "kind": each.kind, "levels": len(each.levels)} for each in features
+        ],
+        **{name: getattr(schema, name) for name in ("id", "sample_weight", "exposure")},
+        "k": model.k,
+        "k_was_chosen": settings.k is None,
+        "neighborhoods": [_describe_part(model, part) for part in recipe.parts],
+        "pull": float(recipe.pull),
+        **{name: getattr(settings, name) for name in ("ties", "tie_tolerance", "vote_ties")},
+        "held_out": _held_out_error(model) if with_error and rows > 1 else None,
+        "notices": list(schema.notices),
+    }
+
+
+def _describe_part(model: "Model", part: Part) -> dict[str, Any]:
+    is_scaled, is_gower = isinstance(part.space, ScaledSpace), model.settings.metric == "gower"
+    power = part.space.metric.power
+    return {
+        "k": int(part.rule.k),
+        "weights": part.rule.weights if isinstance(part.rule.weights, str) else "custom",
+        "metric": "learned"
+        if not is_scaled
+        else "gower"
+        if is_gower
+        else _NORMS.get(power, f"minkowski (p = {power:g})"),
+        "scale": None if not is_scaled else "range" if is_gower else model.settings.scale,
+        "adjust": bool(part.strength),
+        "share": float(part.share),
+    }
+
+
+def _held_out_error(model: "Model") -> dict[str, Any]:
+    training, held_out = model.predictor.training, model.held_out
+    loss = choose_loss(model.settings.loss, training, model.votes)
+    return {
+        "loss_name": loss.name,
+        "loss": loss.mean(held_out.rows, held_out.mean),
+        "baseline": loss.mean(held_out.rows, np.tile(training.mean, (len(held_out.rows), 1))),
+        "rows": len(held_out.rows),
+        "validation": held_out.validation,
+    }
+
+
+def describe(summary: dict[str, Any]) -> str:
+    """A summary as text, 80 columns wide."""
+    targets = summary["target"] if isinstance(summary["target"], list) else [summary["target"]]
+    per = f" per unit of {quote(summary['exposure'])}" if summary["exposure"] else ""
+    lines = [
+        (
+            "Task",
+            f"{summary['task']} of {', '.join(map(quote, targets))}{per}, "
+            f"from {summary['rows']:,} training rows",
+        )
+    ]
+    if summary["classes"]:
+        lines.append(("Classes", _listed([str(label) for label in summary["classes"]])))
+    lines.append(("Features", _listed([_feature_text(each) for each in summary["features"]])))
+    for number, part in enumerate(summary["neighborhoods"]):
+        lines.append(
+            ("" if number else "Chosen" if summary["k_was_chosen"] else "Rule", _part_text(part))
+        )
+    if summary["pull"]:
+        lines.append(
+            ("", f"then pulled {100 * summary['pull']:.2g}% of the way to the overall mean")
+        )
+    if summary["held_out"]:
+        lines.append(("Error", _error_text(summary["held_out"])))
+    lines += [("Note", notice) for notice in summary["notices"]]
+    return "\n".join(wrap(title, text) for title, text in lines)
+
+
+def wrap(title: str, text: str) -> str:
+    return textwrap.fill(
+        printable(text),
+        80,
+        initial_indent=f"{title:10}",
+        subsequent_indent=" " * 10,
+        break_on_hyphens=False,
+    )
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:_LISTED]) + f" and {len(items) - _LISTED:,} more" * (
+        len(items) > _LISTED
+    )
+
+
+def _feature_text(feature: dict[str, Any]) -> str:
+    kind = (
+        f"{feature['levels']:,} {'ordered ' * (feature['kind'] == 'ordered')}levels"
+        if feature["levels"]
+        else feature["kind"]
+    )
+    return feature["name"] if kind == "number" else f"{feature['name']} ({kind})"
+
+
+def _part_text(part: dict[str, Any]) -> str:
+    scale = (
+        ""
+        if part["scale"] is None
+        else ", no scaling"
+        if part["scale"] == "none"
+        else f", {part['scale']} scaling"
+    )
+    share = f"{part['share']:.0%} from " * (part["share"] < 1)
+    return (
+        f"{share}k = {part['k']}, {part['weights']} weights, {part['metric']} distance{scale}"
+        + ", adjusted" * part["adjust"]
+    )
+
+
+def _error_text(error: dict[str, Any]) -> str:
+    ratio = error["loss"] / error["baseline"] if error["baseline"] else 1.0
+    verdict = "no better than" if ratio > 0.99 else f"{1 - ratio:.0%} less than"
+    return (
+        f"{LOSS_TITLES[error['loss_name']]} {error['loss']:.5g} on {error['rows']:,} held-out rows "
+        f"({error['validation']}), {verdict} a constant's {error['baseline']:.5g}"
+    )

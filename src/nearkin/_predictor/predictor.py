@@ -1,0 +1,222 @@
+"""A recipe applied to training rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin._predictor.recipe import Part, Recipe, Space
+from nearkin._predictor.scaled import ScaledSpace
+from nearkin._predictor.tally import Tally
+from nearkin._predictor.training import Training
+from nearkin._rule import Vote, Weighed, weigh_neighborhoods
+from nearkin._rule.nearest import Searchable
+from nearkin._rule.quantiles import Quantiles
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.threads import count_threads
+from nearkin._search import Index
+
+
+class Estimates(NamedTuple):
+    mean: Floats  # (queries, outputs): numbers, rates or probabilities
+    nearest: Floats | None = None  # the distance to the first part's nearest row
+    spread: Floats | None = None  # how much the neighbours' responses disagree
+
+
+class Placed(NamedTuple):
+    """A space, with the training rows indexed in it."""
+
+    space: Any
+    searched: Searchable
+    tallies: dict[bool, Tally]  # by whether they measure the spread
+
+
+class Predictor:
+    """`index`, if given, is searched as it is with the queries as they come, for every part."""
+
+    def __init__(
+        self,
+        training: Training,
+        recipe: Recipe,
+        n_jobs: int | None = None,
+        index: Searchable | None = None,
+    ) -> None:
+        self.training, self.recipe, self.n_jobs = training, recipe, n_jobs
+        self._placed: dict[Space, Placed] = {}
+        if index is not None:
+            self._placed = {part.space: Placed(None, index, {}) for part in recipe.parts}
+        self._expected: Floats | None = None
+
+    def expected(self) -> Floats | None:
+        """The adjustment's trend at each training row."""
+        if self._expected is None and self.recipe.adjustment is not None:
+            self._expected = self.recipe.adjustment.expected(
+                self.training.codes, count_threads(self.n_jobs)
+            )
+        return self._expected
+
+    def place(self, space: Space, codes: Any = None) -> tuple[Placed, Any]:
+        """The index of a part's space, built on first use, and these queries as its points."""
+        placed = self._placed.get(space)
+        current: Any = placed.space if placed else space
+        is_scaled = isinstance(current, ScaledSpace)
+        if is_scaled and current.blanks is None and codes is not None and _has_blank(codes):
+            placed, current = None, current.allowing_blanks(self.training.codes)
+        if placed is None:
+            points = current.points(self.training.codes, count_threads(self.n_jobs))
+            placed = self._placed[space] = Placed(
+                current, Index(points, current.metric, self.n_jobs, copy=False), {}
+            )
+        if codes is None or current is None:
+            return placed, codes
+        if is_scaled:
+            return placed, current.points(codes, as_queries=True)
+        return placed, current.points(codes, count_threads(self.n_jobs))
+
+    def tally(self, placed: Placed, with_spread: bool = False) -> Tally:
+        if with_spread not in placed.tallies:
+            placed.tallies[with_spread] = Tally(
+                self.training, placed.searched.groups, self.expected(), with_spread
+            )
+        return placed.tallies[with_spread]
+
+    def weigh(
+        self,
+        part: Part,
+        codes: Any,
+        consume: Callable[[Weighed, Tally], object],
+        own_rows: Ints | None = None,
+        with_spread: bool = False,
+        every_k: Ints | None = None,
+    ) -> None:
+        """Call `consume`, from any thread, with each batch of one part's neighbourhoods."""
+        placed, points = self.place(part.space, codes)
+        tally = self.tally(placed, with_spread)
+        weigh_neighborhoods(
+            placed.searched, points, tally.responses, part.rule, lambda weighed: consume(weighed, tally),
+            every_k=every_k, own_rows=own_rows, n_jobs=self.n_jobs,
+        )  # fmt: skip
+
+    def estimate(
+        self,
+        codes: Any,
+        own_rows: Ints | None = None,
+        with_nearest: bool = False,
+        with_spread: bool = False,
+    ) -> Estimates:
+        """Estimates for C-contiguous coded rows; row i leaves out training row `own_rows[i]`."""
+        recipe, count = self.recipe, codes.shape[0]
+        mean = np.zeros((count, self.training.outputs))
+        nearest, spread = (
+            np.zeros(count) if with_nearest else None,
+            np.zeros(count) if with_spread else None,
+        )
+        trend = (
+            recipe.adjustment.expected(codes, count_threads(self.n_jobs))
+            if recipe.adjustment
+            else None
+        )
+        for part in recipe.parts:
+
+            def add(weighed: Weighed, tally: Tally, part: Part = part) -> None:
+                rows, totals = weighed.position, weighed.totals[:, 0]
+                actual = tally.mean(totals)
+                if part.strength and recipe.adjustment and trend is not None:
+                    adjusted = recipe.adjustment.adjusted(actual, tally.trend(totals), trend[rows])
+                    actual = actual + part.strength * (adjusted - actual)
+                mean[rows] = actual if len(recipe.parts) == 1 else mean[rows] + part.share * actual
+                if nearest is not None and part is recipe.parts[0]:
+                    nearest[rows] = weighed.nearest_distance()
+                if spread is not None:
+                    spread[rows] += part.share * tally.spread(totals)
+
+            self.weigh(part, codes, add, own_rows, with_spread)
+        if recipe.pull:
+            mean = (1.0 - recipe.pull) * mean + recipe.pull * self.training.mean
+        return Estimates(mean, nearest, spread)
+
+    def winners(
+        self, codes: Any, probabilities: Floats, votes: list[Vote], own_rows: Ints | None = None
+    ) -> Ints:
+        """Each target's predicted class, given the estimates of these rows: shape (rows, targets)."""
+
+        def nearest(rows: Ints, outputs: slice) -> Floats:
+            distances = np.empty((len(rows), self.training.outputs))
+
+            def write(weighed: Weighed, tally: Tally) -> None:
+                distances[weighed.position] = weighed.nearest_by_class()[:, tally.actual]
+
+            self.weigh(
+                self.recipe.parts[0],
+                codes[rows],
+                write,
+                None if own_rows is None else own_rows[rows],
+            )
+            return distances[:, outputs]
+
+        winners = np.empty((len(probabilities), len(votes)), np.int64)
+        for target, (vote, outputs) in enumerate(
+            zip(votes, self.training.class_slices, strict=True)
+        ):
+            winners[:, target] = vote.winners(
+                probabilities[:, outputs],
+                lambda rows, outputs=outputs: nearest(rows, outputs),  # type: ignore[misc]
+                lambda rows: _dense(codes[rows]),
+                np.arange(len(probabilities)),
+            )
+        return winners
+
+    def quantiles(self, codes: Floats, levels: Floats) -> Floats:
+        """Weighted quantiles of the responses, or class numbers, in the first part's neighbourhood.
+
+        Responses are not adjusted one by one, so the whole set is moved by what the adjustment,
+        the blend and the pull did to the mean.
+        """
+        training, part = self.training, self.recipe.parts[0]
+        values = (
+            training.observed() if training.labels is None else training.labels.astype(np.float64)
+        )
+        quantiles = Quantiles(
+            self.place(part.space, codes)[0].searched.groups, values[:, 0], training.mass
+        )
+        found, plain = np.empty((len(codes), len(levels))), np.empty((len(codes), training.outputs))
+
+        def write(weighed: Weighed, tally: Tally) -> None:
+            found[weighed.position] = quantiles.of(weighed, levels, part.rule.tie_tolerance)
+            plain[weighed.position] = tally.mean(weighed.totals[:, 0])
+
+        self.weigh(part, codes, write)
+        if training.labels is not None or self.recipe.adjustment is None:
+            return found
+        mean = self.estimate(codes).mean
+        if values.min() < 0:
+            return found + (mean - plain)
+        return np.where(
+            plain > 0, found * (np.maximum(mean, 0.0) / np.where(plain > 0, plain, 1.0)), found
+        )
+
+    def with_recipe(self, recipe: Recipe) -> "Predictor":
+        """A predictor that shares this one's indexes, where its spaces are the same."""
+        other = Predictor(self.training, recipe, self.n_jobs)
+        is_same = recipe.adjustment is self.recipe.adjustment
+        for space in {part.space for part in recipe.parts} & self._placed.keys():
+            other._placed[space] = (
+                self._placed[space] if is_same else self._placed[space]._replace(tallies={})
+            )
+        return other
+
+    def with_rule(self, **changes: Any) -> "Predictor":
+        """A one-part predictor with some of its rule's settings changed."""
+        (part,) = self.recipe.parts
+        return self.with_recipe(
+            replace(self.recipe, parts=(replace(part, rule=replace(part.rule, **changes)),))
+        )
+
+
+def _has_blank(codes: Floats) -> bool:
+    return bool(codes.size and np.isnan(codes.min()))
+
+
+def _dense(rows: Any) -> Array:
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()

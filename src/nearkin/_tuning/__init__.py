@@ -1,0 +1,1 @@
+"""Choices made on training rows: folds, losses, k, and the calibration of intervals."""

@@ -1,0 +1,121 @@
+"""How wrong an estimate is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin._predictor import Training
+from nearkin._rule import Vote
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin.errors import NearkinError
+from nearkin.settings import CLASS_LOSSES, NUMBER_LOSSES, check_choice
+
+# A probability or mean of zero is scored as this, so that one row cannot make a loss infinite.
+_SMALLEST = float(np.finfo(np.float64).eps)
+
+
+def _poisson(truth: Floats, estimate: Floats) -> Floats:
+    estimate = np.maximum(estimate, _SMALLEST)
+    return 2.0 * (
+        truth * (np.log(np.where(truth > 0, truth, 1.0)) - np.log(estimate)) - truth + estimate
+    )
+
+
+def _gamma(truth: Floats, estimate: Floats) -> Floats:
+    ratio = truth / np.where(estimate > 0, estimate, _SMALLEST * truth)
+    return 2.0 * (ratio - np.log(ratio) - 1.0)
+
+
+_OF_NUMBERS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "squared_error": lambda truth, estimate: np.square(estimate - truth),
+    "absolute_error": lambda truth, estimate: np.abs(estimate - truth),
+    "poisson": _poisson,
+    "gamma": _gamma,
+}
+
+# Given a target's number and its probabilities, the winning classes.
+Decide = Callable[[int, Floats], Ints]
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """A named loss against the responses of `truth`; several targets are averaged."""
+
+    name: str
+    truth: Training
+    votes: list[Vote]
+
+    def weights(self) -> Floats:
+        """Each row's weight in the mean loss."""
+        mass, labels = self.truth.mass, self.truth.labels
+        if self.name != "balanced_error" or labels is None:
+            return mass
+        return mass / np.bincount(labels[:, 0], mass)[labels[:, 0]]
+
+    def of_rows(self, rows: Ints, estimates: Floats, decide: Decide | None = None) -> Floats:
+        """Estimates of shape (rows, candidates, outputs) -> losses of shape (rows, candidates)."""
+        if self.truth.labels is None:
+            with np.errstate(over="ignore"):
+                losses = _OF_NUMBERS[self.name](self.truth.observed(rows)[:, None, :], estimates)
+            return losses[..., 0] if losses.shape[-1] == 1 else losses.mean(axis=-1)
+        labels, slices = self.truth.labels[rows], self.truth.class_slices
+        each = [
+            self._of_classes(i, labels[:, i], estimates[..., part], decide)
+            for i, part in enumerate(slices)
+        ]
+        return each[0] if len(each) == 1 else np.mean(each, axis=0)
+
+    def mean(self, rows: Ints, estimates: Floats, decide: Decide | None = None) -> float:
+        """The weighted mean loss of estimates of shape (rows, outputs)."""
+        return float(
+            np.average(
+                self.of_rows(rows, estimates[:, None, :], decide)[:, 0],
+                weights=self.weights()[rows],
+            )
+        )
+
+    def _of_classes(
+        self, target: int, labels: Ints, probabilities: Floats, decide: Decide | None
+    ) -> Floats:
+        if self.name in ("brier", "log_loss"):
+            of_truth = probabilities[np.arange(len(labels)), :, labels]
+            if self.name == "log_loss":
+                return -np.log(np.maximum(of_truth, _SMALLEST))
+            return np.einsum("qkc,qkc->qk", probabilities, probabilities) - 2.0 * of_truth + 1.0
+        vote = self.votes[target]
+        winners = (
+            decide(target, probabilities) if decide else vote.leaders(probabilities).argmax(axis=-1)
+        )
+        if self.name == "cost" and vote.cost is not None:
+            return vote.cost[labels[:, None], winners]
+        misses = np.abs(winners - labels[:, None])
+        return (misses if self.name == "absolute_error" else misses > 0).astype(np.float64)
+
+
+def usable_losses(truth: Training, votes: list[Vote]) -> list[str]:
+    """The losses that are defined for these responses."""
+    if truth.values is not None:
+        least = truth.values.min()
+        return list(NUMBER_LOSSES[: 4 if least > 0 else 3 if least == 0 else 2])
+    names = [name for name in CLASS_LOSSES if name != "cost" or votes[0].cost is not None]
+    return names + ["absolute_error"] * votes[0].is_ordinal
+
+
+def choose_loss(name: str | None, training: Training, votes: list[Vote]) -> Loss:
+    """The named loss, or else squared error, Poisson deviance for rates, or the Brier score."""
+    usable = usable_losses(training, votes)
+    if name is None:
+        name = "poisson" if training.exposure is not None and "poisson" in usable else usable[0]
+    check_choice("loss", name, NUMBER_LOSSES + CLASS_LOSSES)
+    if name not in usable:
+        needs = {
+            "poisson": "numbers of 0 or more",
+            "gamma": "numbers above 0",
+            "cost": "classes and a cost matrix",
+        }
+        need = needs.get(name, "numbers" if name in NUMBER_LOSSES else "classes")
+        raise NearkinError(
+            f"The loss {name!r} needs a target of {need}. Choose one of {', '.join(usable)}."
+        )
+    return Loss(name, training, votes)

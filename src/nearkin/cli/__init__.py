@@ -1,0 +1,36 @@
+"""The command line: arguments in, calls out."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from nearkin.cli.parser import build_parser
+from nearkin.cli.terminal import Terminal, say
+from nearkin.errors import NearkinError
+
+_BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command; returns the exit status."""
+    parsed = build_parser().parse_args(arguments)
+    try:
+        from nearkin._runtime.jit import interpreting_small_jobs
+        from nearkin._runtime.progress import listening
+
+        with Terminal() as terminal, listening(terminal), interpreting_small_jobs():
+            parsed.run(parsed)
+        sys.stdout.flush()
+    except NearkinError as error:
+        say(f"nearkin: {error}")
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python would otherwise try to flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _CLOSED_PIPE
+    except (OSError, MemoryError) as error:
+        say(f"nearkin: {error or 'There is not enough memory. Use fewer rows or columns.'}")
+        return _BAD_INPUT
+    return 0
