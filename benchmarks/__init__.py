@@ -1,0 +1,1 @@
+"""nearkin beside its peers. Run `python -m benchmarks --help`."""
