@@ -14,7 +14,7 @@ from nearkin import _tables
 from nearkin._fitting import make_trial
 from nearkin._model.checks import Checks, Finding, Summary, notes_for
 from nearkin._model.schema import Schema
-from nearkin._predictor import Estimates, Training
+from nearkin._predictor import Estimates, Predictor, Training
 from nearkin._rule import Vote
 from nearkin._rule.votes import RefusedVote
 from nearkin._rule.weighing import RefusedTie
@@ -61,7 +61,6 @@ class Model:
 
     def __init__(self, schema: Schema, settings: Settings, fitted: Fitted) -> None:
         self.schema, self.settings, self.fitted = schema, settings, fitted
-        self.predictor = fitted.predictor
         self.votes = votes_for(schema, self.predictor.training, settings)
 
     @property
@@ -152,6 +151,15 @@ class Model:
         return describe(self.info())
 
     # What follows serves the command line, reports and Dask; it is not part of the interface.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Indexes are left out: they are large, and suit only the processor that built them."""
+        bare = Predictor(self.predictor.training, self.predictor.recipe, self.predictor.n_jobs)
+        return Model, (self.schema, self.settings, replace(self.fitted, predictor=bare))
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.fitted.predictor
 
     @cached_property
     def checks(self) -> Checks:
