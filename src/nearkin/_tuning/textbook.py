@@ -44,7 +44,7 @@ def tune_textbook(
     predictor = trial.whole.with_rule(k=curve.best_k, weights=curve.weights)
     held_out, constant = hold_out(trial, predictor, min(entries, _HELD_OUT_ENTRIES), rows)
     if shrinks:
-        pull = _choose_pull(trial, held_out, constant, curve.best_k)
+        pull = choose_pull(trial, held_out, constant, curve.best_k)
         predictor = predictor.with_recipe(replace(predictor.recipe, pull=pull))
         held_out = replace(held_out, mean=held_out.mean + pull * (constant - held_out.mean))
     return Fitted(predictor, held_out, curve)
@@ -87,7 +87,7 @@ def _needs_floor(trial: Trial) -> bool:
     )
 
 
-def _choose_pull(trial: Trial, held_out: HeldOut, constant: Floats, k: int) -> float:
+def choose_pull(trial: Trial, held_out: HeldOut, constant: Floats, k: int) -> float:
     least = min(0.002, 1.0 / (k + 1)) if _needs_floor(trial) else 0.0
     pulls = [least, *_PULLS]
     losses = [

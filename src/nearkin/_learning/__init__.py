@@ -1,0 +1,5 @@
+"""Learning a distance, an adjustment of neighbours' responses, and a blend of neighbourhoods."""
+
+from nearkin._learning.learner import learn
+
+__all__ = ["learn"]

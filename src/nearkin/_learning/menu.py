@@ -1,0 +1,64 @@
+"""The neighbourhoods that the settings leave to choose from."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from nearkin._rule import Rule
+from nearkin._tuning.settings import Settings
+
+SpaceName = Literal["weighted", "mixed", "named"]
+
+_NEAR = 128
+_BANDWIDTHS = 0.5, 1.0, 2.0, 4.0
+_LEAST_WIDE, _MOST_WIDE = 256, 4096
+
+
+@dataclass(frozen=True)
+class Menu:
+    settings: Settings
+    rows: int
+
+    @property
+    def spaces(self) -> list[SpaceName]:
+        settings = self.settings
+        is_open = (settings.k, settings.metric, settings.p, settings.scale) == (
+            None,
+            None,
+            None,
+            "standard",
+        )
+        return ["weighted", "mixed"] if is_open or settings.metric == "learned" else ["named"]
+
+    @property
+    def strengths(self) -> list[float]:
+        if self.settings.adjust is None and self.settings.k is None:
+            return [0.0, 1.0]
+        return [float(bool(self.settings.adjust))]
+
+    @property
+    def most_parts(self) -> int:
+        return 3 if self.settings.k is None else 1
+
+    def searches(self, space: SpaceName, signal: float) -> list[list[Rule]]:
+        """The rules to try in a space, in lists that one search can serve.
+
+        `signal` is the fraction of the responses' variance that can be predicted.
+        """
+        settings, kernels = self.settings, self.settings.kernels
+        if settings.k is not None:
+            return [[settings.rule(settings.k, kernel) for kernel in kernels]]
+        if settings.weights not in (None, "auto"):
+            near = [self._rule(2**power, kernel) for power in range(8) for kernel in kernels]
+        else:
+            near, kernels = [self._rule(k, "biweight") for k in (8, 32, _NEAR)], ["uniform"]
+            unit = self._rule(_NEAR, "exponential")
+            # A learned distance is in units of this kernel's bandwidth; a named one is not.
+            near += [replace(unit, bandwidth=each) for each in _BANDWIDTHS if space != "named"]
+        # A mean of k rows carries 1/k of their noise, which must stay well under the signal.
+        k = next((k for k in (_LEAST_WIDE, 1024) if k * signal >= 8), _MOST_WIDE)
+        wide = [self._rule(k, kernels[0])]
+        near = list(dict.fromkeys(near))
+        return [near] if space == "mixed" or wide[0] in near else [near, wide]
+
+    def _rule(self, k: int, kernel: str) -> Rule:
+        return self.settings.rule(min(k, max(self.rows // 2, 1)), kernel)

@@ -1,0 +1,45 @@
+"""A learned distance: where rows are placed, and what each column adds to a distance there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin._learning.splines import Spline
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._search import Metric
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The axes are the outputs of `placement`, then `categories`, whose levels match or differ."""
+
+    power: float
+    placement: Spline
+    categories: Ints
+    category_weights: Floats
+
+    @property
+    def metric(self) -> Metric:
+        axes = self.placement.table.shape[1]
+        weight = np.concatenate([np.ones(axes), self.category_weights])
+        return Metric(self.power, weight, np.arange(len(weight)) >= axes)
+
+    def points(self, codes: Floats, threads: int = 1) -> Floats:
+        return np.hstack([self.placement(codes, threads), codes[:, self.categories]])
+
+    def split(self, queries: Floats, rows: Floats) -> Floats:
+        """Each column's fraction of the distance (Euclidean: of its square) from query to row.
+
+        Columns that move the same axis share it in proportion to their squared movements.
+        """
+        moves = [(p.terms[0][0].column, p(rows) - p(queries)) for p in self.placement.pieces()]
+        gaps = np.abs(sum(move for _, move in moves)) ** self.power
+        squares = sum(move**2 for _, move in moves)
+        gaps /= np.where(squares > 0, squares, 1.0)
+        terms = np.zeros(rows.shape)
+        for column, move in moves:
+            terms[:, column] += (move**2 * gaps).sum(axis=1)
+        differs = rows[:, self.categories] != queries[:, self.categories]
+        terms[:, self.categories] += differs * self.category_weights**self.power
+        totals = terms.sum(axis=1, keepdims=True)
+        return terms / np.where(totals > 0, totals, 1.0)
