@@ -32,11 +32,15 @@ class Finding(NamedTuple):
 
 
 class Checks:
-    def __init__(self, features: Sequence[Column], predictor: Predictor) -> None:
+    """`ranges` are the columns' least, greatest and deviation, if the predictor holds a sample."""
+
+    def __init__(
+        self, features: Sequence[Column], predictor: Predictor, ranges: Floats | None = None
+    ) -> None:
         self._features = features
         self._blank_codes = np.array([column.blank_code for column in features])
         codes, space = predictor.training.codes, predictor.recipe.parts[0].space
-        self.least, self.most, deviation = _describe(codes)
+        self.least, self.most, deviation = _describe(codes) if ranges is None else ranges
         slack = np.minimum(self.most - self.least, _FAR_DEVIATIONS * deviation)
         is_measure = np.array([not column.has_levels for column in features]) & (slack > 0)
         self.low, self.high = (

@@ -211,7 +211,7 @@ class Model:
         # Amounts that were never negative are not expected to become so.
         return (
             np.maximum(bounds, np.minimum(estimates.mean, 0.0))
-            if training.observed().min() >= 0
+            if training.is_never_negative
             else bounds
         )
 

@@ -96,6 +96,7 @@ class Predictor:
         weigh_neighborhoods(
             placed.searched, points, tally.responses, part.rule, lambda weighed: consume(weighed, tally),
             every_k=every_k, own_rows=own_rows, n_jobs=self.n_jobs,
+            dimensions=codes.shape[1] if isinstance(placed.space, ScaledSpace) else None,
         )  # fmt: skip
 
     def estimate(
@@ -190,7 +191,7 @@ class Predictor:
         if training.labels is not None or self.recipe.adjustment is None:
             return found
         mean = self.estimate(codes).mean
-        if values.min() < 0:
+        if not training.is_never_negative:
             return found + (mean - plain)
         return np.where(
             plain > 0, found * (np.maximum(mean, 0.0) / np.where(plain > 0, plain, 1.0)), found

@@ -76,6 +76,10 @@ class Training:
         mass = np.repeat(self.mass, len(self.classes))
         return np.bincount(self.output_labels().ravel(), mass, self.outputs) / self.mass.sum()
 
+    @cached_property
+    def is_never_negative(self) -> bool:
+        return self.values is None or bool(self.values.min() >= 0)
+
     def canonical_order(self, seed: int, *others: Array) -> Ints:
         """The seeded order from which folds and samples are drawn."""
         arrays = (self.codes, self.values, self.labels, self.weight, self.exposure, *others)

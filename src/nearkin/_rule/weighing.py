@@ -116,16 +116,18 @@ def weigh_neighborhoods(
     every_k: Ints | None = None,
     own_rows: Ints | None = None,
     n_jobs: int | None = None,
+    dimensions: int | None = None,
 ) -> None:
     """Call `consume`, from any thread, with batches that together hold each query once.
 
     `every_k`, ascending and ending at `rule.k`, asks for the totals at each of its values.
-    Query i leaves out training row `own_rows[i]`.
+    Query i leaves out training row `own_rows[i]`. "optimal" weights depend on `dimensions`, which
+    by default are the index's columns.
     """
     if rule.radius == math.inf and rule.k >= index.rows:
         check_k(rule.k, index.rows, own_rows is not None)
     weighting, left_out = (
-        rule.weighting(index.columns, every_k),
+        rule.weighting(dimensions or index.columns, every_k),
         pair_with_points(own_rows, index.groups),
     )
     points = len(index.groups.start) - 1 if len(index.groups.row) else index.rows
