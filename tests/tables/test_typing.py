@@ -57,6 +57,7 @@ def test_numbers(read_column, cells, values):
         ("3/13/24", "1/2/24"),
         ("13.03.2024", "2024-01-02"),
         ("13-03-24", "02-01-24"),
+        ("13MAR2024", "02JAN2024:00:00:00"),
         ("13-Mar-24", "2 Jan 2024"),
         ("March 13th, 2024", "Tue, Jan 2, 2024"),
         ("13. März 2024", "2 janvier 2024"),
@@ -68,6 +69,10 @@ def test_dates(read_column, cells):
     column, codes = typed(read_column(cells))
     assert [column.show(code) for code in codes] == ["2024-03-13", "2024-01-02"]
     assert codes.tolist() == [19795, 19724]
+
+
+def test_a_month_is_its_first_day(read_column):
+    assert typed(read_column(["1970-02", "Feb 1970", "02/1970"]))[1].tolist() == [31] * 3
 
 
 def test_text_and_typed_moments_have_the_same_codes(read_column):
@@ -95,6 +100,7 @@ def test_times(read_column):
         (["1", "inf"], 'row 3, column "v": "inf" is infinite'),
         (["1.5", "2.5", "3,5"], '"3,5" is not a number'),
         (["1,234", "5"], "could be 1.234 or 1234.*--decimal"),
+        (["1.234", "5,678"], "could be 5.678 or 5678"),
         (["$5", "$6", "€7"], '"€7" is not in the column\'s unit'),
         (["5", "6", "7 million"], '"7 million" is not a plain number'),
         (["0.5", "0.25", "30", "40%"], '"40%" is not a plain number'),
@@ -206,6 +212,11 @@ def test_only_what_describes_a_row_is_a_feature():
     }
     for part in ['"Unnamed: 0" (a row index)', '"notes" (free text)', '"empty" (all blank)']:
         assert part in features.notices[0]
+
+
+def test_a_textbook_table_keeps_x_and_drops_its_row_numbers(read):
+    features = choose_features(read("Obs.,X,year\n1,1,2001\n2,2,2002\n3,3,2003\n"))
+    assert [column.name for column in features.columns] == ["X", "year"]
 
 
 def test_named_columns_are_kept():

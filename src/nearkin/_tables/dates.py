@@ -131,7 +131,10 @@ def _tidy(texts: pl.Series) -> pl.Series:
     """Lower case, with a month such as 2024-03 or Mar 2024 given its first day."""
     texts = texts.alias("cell").str.strip_chars().str.to_lowercase()
     texts = texts.str.replace(r"^([12][0-9]{3}-(?:0[1-9]|1[0-2]))$", "${1}-01")
-    return texts.str.replace(rf"^((?:{_MONTH})\.?[ -][0-9]{{4}})$", "1 ${1}")
+    texts = texts.str.replace(r"^(0[1-9]|1[0-2])/([12][0-9]{3})$", "${2}-${1}-01")
+    # SAS writes 31JAN2024, and a colon before any time.
+    texts = texts.str.replace(r"^([0-9]{2})([a-z]{3})([0-9]{2,4})(?::|$)", "${1}-${2}-${3} ")
+    return texts.str.strip_chars_end().str.replace(rf"^((?:{_MONTH})\.?[ -][0-9]{{4}})$", "1 ${1}")
 
 
 def _clock() -> pl.Expr:

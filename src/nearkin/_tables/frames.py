@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearkin._runtime.arrays import Array
 from nearkin._tables.spelling import quote
 from nearkin._tables.table import check_names, check_width
 from nearkin.errors import NearkinError
@@ -144,7 +145,7 @@ def _from_values(values: Any) -> pl.Series | None:
     if _is_pandas(values, "Series"):
         return _from_pandas(values)
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
-        return pl.Series(values.astype(np.float64) if values.dtype.kind == "f" else values)
+        return _from_numeric(values)
     if isinstance(values, np.ndarray):
         return series_of(list(values)) if values.ndim else None
     if _is_pandas(values, "Categorical"):
@@ -156,11 +157,16 @@ def _from_values(values: Any) -> pl.Series | None:
     return None
 
 
+def _from_numeric(values: Array) -> pl.Series:
+    dtype = values.dtype.newbyteorder("=") if values.itemsize <= 8 else np.float64
+    return pl.Series(np.ascontiguousarray(values, dtype), nan_to_null=True)
+
+
 def _from_pandas(native: Any) -> pl.Series:
     import narwhals as nw
 
     if isinstance(native.dtype, np.dtype) and native.dtype.kind in "biuf":
-        return pl.Series(np.ascontiguousarray(native), nan_to_null=True)
+        return _from_numeric(native.to_numpy())
     if native.dtype.name == "category":
         return _from_categorical(native.cat)
     column = nw.from_native(native.rename("cell"), series_only=True)

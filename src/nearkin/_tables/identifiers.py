@@ -9,6 +9,7 @@ from nearkin._tables.cells import Cells
 from nearkin._tables.kinds import is_whole
 
 _UNNAMED = re.compile(r"|unnamed: \d+|\.\.\.1|_c0|__index_level_\d+__|level_0|row[._ ]?names")
+_COUNTERS = {"index", "row", "obs", "observation", "case", "no", "nr", "#"}
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
 # These also end the names of real quantities, so they need more rows to show themselves.
 _SERIAL_WORDS = {"no", "nr", "num", "number", "code", "key", "ref", "#", "row", "obs"}
@@ -36,28 +37,27 @@ def is_text_identifier(cells: Cells) -> bool:
 
 def numeric_role(name: str, values: Floats, other_features: int) -> str | None:
     """What a column of numbers is, if not a feature. Being unique or sorted is not enough."""
-    lower, words = name.strip().lower(), _words(name)
-    is_unnamed = _UNNAMED.fullmatch(lower) is not None
-    last = words[-1] if words else ""
-    is_serial = last in _SERIAL_WORDS or _RUN_TOGETHER.fullmatch(last)
-    if not (is_unnamed or is_serial or has_id_name(name) or name in ("index", "X")):
+    lower = name.strip().lower()
+    last_word = "".join(_words(name)[-1:])
+    is_unnamed = _UNNAMED.fullmatch(lower)
+    # R names a saved index X when it reads it again, but so might anyone name a variable.
+    is_counter = lower.rstrip(".") in _COUNTERS or (
+        name == "X" and other_features > 1 and len(values) >= _MANY_ROWS
+    )
+    is_serial = last_word in _SERIAL_WORDS or _RUN_TOGETHER.fullmatch(last_word)
+    if not (is_unnamed or is_counter or is_serial or has_id_name(name)) or not is_whole(values):
         return None
     filled = values[~np.isnan(values)]
-    if not is_whole(filled):
-        return None
     distinct = len(np.unique(filled))
     all_differ = distinct == len(values)
-    if is_unnamed:
-        return "a row index" if name == "" or lower.endswith("0") or all_differ else None
-    if name in ("index", "X"):
-        # pandas and R give these names to an index that has been saved and read again.
-        counts_rows = all_differ and filled.min() in (0, 1) and filled.max() <= len(values)
-        is_likely = other_features > 0 if name == "index" else other_features > 1
-        enough_rows = len(values) >= (_FEW_ROWS if name == "index" else _MANY_ROWS)
-        return "a row index" if counts_rows and is_likely and enough_rows else None
-    if has_id_name(name):
-        return "an identifier" if distinct > 0.9 * len(filled) else None
-    return "an identifier" if all_differ and distinct >= _MANY_ROWS else None
+    counts_rows = all_differ and filled.min() in (0, 1) and np.ptp(filled) == distinct - 1
+    if is_unnamed and (all_differ or lower in ("", "unnamed: 0")):
+        return "a row index"
+    if is_counter and counts_rows and other_features and distinct > 2:
+        return "a row index"
+    if has_id_name(name) and distinct > 0.9 * len(filled):
+        return "an identifier"
+    return "an identifier" if is_serial and all_differ and distinct >= _MANY_ROWS else None
 
 
 def text_role(cells: Cells) -> str | None:

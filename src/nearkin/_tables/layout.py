@@ -238,7 +238,7 @@ def _sums(body: pl.DataFrame, row: Row, column: int, is_whole: bool) -> bool:
     cells = pl.concat([body.to_series(column), pl.Series([row[column]])])
     for mark in ".,":
         values = spelt_numbers(cells, mark)
-        total, stated = np.nansum(values[:-1]), values[-1]
+        total, stated = float(pl.Series(values[:-1]).drop_nans().sum()), float(values[-1])
         # When earlier blocks have gone by, all that is known is that the total is larger.
         is_larger = not is_whole and stated > total
         if total and (is_larger or abs(stated - total) <= 1e-3 * abs(total)):

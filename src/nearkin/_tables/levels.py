@@ -73,7 +73,9 @@ def to_ordered(cells: Cells, order: Sequence[Any]) -> Typed:
 def declared_order(cells: Cells) -> list[str] | None:
     """The levels of an ordered pandas categorical or a Polars Enum."""
     dtype = cells.values.dtype
-    levels = dtype.categories.str.strip_chars() if isinstance(dtype, pl.Enum) else []
+    if not isinstance(dtype, pl.Enum):
+        return None
+    levels = dtype.categories.str.strip_chars()
     return [level for level in dict.fromkeys(levels) if level] or None
 
 

@@ -188,7 +188,9 @@ def _decimal_mark(cells: Cells, trained: Column | None) -> str | None:
         marked = cells.text.filter(cells.text.str.contains(r"[.,．，]\d"))
         if marked.is_empty():
             return None
-        mark = _proven_mark(_tidy(marked)) or _likely_mark(cells, marked[0], trained)
+        # A comma is the more doubtful mark, so it speaks for a column that has both.
+        example = marked[marked.str.contains("[,，]").arg_max() or 0]
+        mark = _proven_mark(_tidy(marked)) or _likely_mark(cells, example, trained)
     table.readings[key] = mark
     return mark
 

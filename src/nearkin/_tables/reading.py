@@ -21,7 +21,7 @@ from nearkin._tables.spelling import listing, printable
 from nearkin._tables.table import Table, check_names, check_width
 from nearkin.errors import NearkinError
 
-BATCH_CELLS = 2_000_000
+BATCH_ROWS, BATCH_CELLS = 200_000, 4_000_000
 _DEFAULTS = ReadOptions()
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
@@ -116,16 +116,17 @@ def _read_parquet(
     data: Path | BinaryIO, name: str, options: ReadOptions, in_batches: bool
 ) -> Iterator[Table]:
     readings: dict[str, str] = {}
-    done = 0
     try:
         scan = pl.scan_parquet(data, glob=False, hive_partitioning=False)
         width = len(scan.collect_schema())
         check_width(width, name)
-        rows = max(BATCH_CELLS // max(width, 1), 1)
-        for frame in scan.collect_batches(chunk_size=rows) if in_batches else [scan.collect()]:
-            row_numbers = np.arange(done, done + frame.height) + 1
+        height = scan.select(pl.len()).collect().item()
+        step = min(BATCH_ROWS, BATCH_CELLS // max(width, 1)) if in_batches else height
+        # Slices, because Polars' own batches are read far ahead of a slow consumer.
+        for start in range(0, height, max(step, 1)):
+            frame = scan.slice(start, step).collect()
+            row_numbers = np.arange(start, start + frame.height) + 1
             yield Table(frame, name, row_numbers, options, readings=readings)
-            done += frame.height
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise NearkinError(
             f"{name} cannot be read as Parquet: it is damaged or cut short. Export it again."

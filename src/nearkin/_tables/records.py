@@ -20,7 +20,7 @@ from nearkin._tables.spelling import option
 from nearkin.errors import NearkinError
 
 # Large enough to keep a search busy, and small enough for memory to stay flat.
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 4 << 20
 _NARROW_ENCODINGS = ["utf_8", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)

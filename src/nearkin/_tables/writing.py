@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -93,14 +94,20 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None) -> None:
 
 
 def _write_standard_output(frames: Iterable[pl.DataFrame]) -> None:
-    sys.stdout.flush()
     for data in _delimited(frames, ","):
-        if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
-            text = pl.Series([data.decode()]).str.replace_all(_TERMINAL_CONTROLS, "\ufffd")
-            sys.stdout.write(text.item())
-        else:
-            sys.stdout.buffer.write(data)
-    sys.stdout.flush()
+        if sys.stdout.isatty():
+            data = re.sub(_TERMINAL_CONTROLS, "\ufffd", data.decode()).encode()
+        try:
+            sys.stdout.flush()
+            if hasattr(sys.stdout, "buffer"):
+                sys.stdout.buffer.write(data)
+            else:
+                sys.stdout.write(data.decode())
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise NearkinError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
