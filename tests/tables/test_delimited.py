@@ -25,6 +25,7 @@ HEADER, BODY = CLEAN.split("\n", 1)
         HEADER + "\n" + BODY.replace("\n", ",\n"),
         "Sizes, by town\n\n" + CLEAN,
         "Sizes, by town, 2024, final\n\n" + CLEAN,
+        HEADER + "\n----,-,---\n" + BODY,
         "Sizes,,\n,,\n" + CLEAN,
         "# made by hand\n# columns: name, size, town\n" + CLEAN,
         "Exported,2024-03-01\nBy,Office\n" + CLEAN,

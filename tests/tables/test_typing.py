@@ -151,6 +151,7 @@ def test_spellings_are_merged_and_reported(read_column):
     ("cells", "levels"),
     [
         (["yes", "Y", "TRUE", "1", "no", "no", "yes", "0", "NA"], ("no", "yes")),
+        (["Ltd", "Ltd.", "Ltd", "plc"], ("Ltd", "plc")),
         (["F", "N"], ("F", "N")),
         (["None", "Mild", "NA"], ("Mild", "None")),
         (["EU", "NA", "APAC"], ("APAC", "EU", "NA")),

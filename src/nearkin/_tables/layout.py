@@ -118,10 +118,11 @@ def _label(row: Row) -> str:
 
 
 def _empty_rows(cells: pl.DataFrame) -> Bools:
+    """The rows with nothing in them but spaces, or the dashes that rule off a header."""
     empty = np.ones(cells.height, dtype=bool)
     for column in cells.iter_columns():
         suspects = column if empty.all() else column.filter(pl.Series(empty))
-        empty[empty.copy()] = (suspects.str.strip_chars(" \t\u00a0\x1a") == "").fill_null(True)
+        empty[empty.copy()] = (suspects.str.strip_chars("- \t\u00a0\x1a") == "").fill_null(True)
         if not empty.any():
             break
     return empty

@@ -10,7 +10,7 @@ BLANK_MARKERS = frozenset({"", "na", "n/a", "nan", "nat", "null", "<na>", "\\n"}
     _SPREADSHEET_ERRORS
 )
 # Among numbers or dates these are blanks too; among words they may be real levels.
-BLANK_WORDS = BLANK_MARKERS | {"none", "missing", "n.a.", "-", "--", "–", "—", "?", "."}
+BLANK_WORDS = BLANK_MARKERS | {"none", "missing", "n.a.", "n.a", "-", "--", "–", "—", "?", "."}
 
 YES_NO = {
     **dict.fromkeys(("yes", "y", "true", "t", "1", "ja", "wahr", "oui", "vrai"), "yes"),
@@ -33,6 +33,8 @@ def fold(text: str) -> str:
 def level_key(text: str, yes_no: bool = False) -> str:
     """What all the spellings of one level have in common."""
     key = text.lower() if text.isascii() and text.isalnum() else fold(text)
+    if key.endswith(".") and key[-2:-1].isalpha():
+        key = key[:-1]
     if key.endswith(_ZERO_ENDINGS) and (whole := _WHOLE_WITH_DECIMALS.fullmatch(key)):
         key = "0" if whole[1] == "-0" else whole[1]
     return YES_NO.get(key, key) if yes_no else key
