@@ -1,0 +1,60 @@
+"""Reshaping neighbourhoods for the estimators: rows in place of points, and donors alone."""
+
+import math
+
+from nearkin._kernels.neighborhoods import Groups, Neighborhoods, group_row, group_size
+from nearkin._kernels.rank import is_tied
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.jit import kernel
+
+
+@kernel
+def are_finite(values: Floats) -> bool:
+    finite = True
+    for value in values.flat:
+        finite &= abs(value) < math.inf
+    return finite
+
+
+@kernel
+def count_rows_within(lists: Neighborhoods, groups: Groups) -> int:
+    rows = 0
+    for query in range(len(lists.start)):
+        for entry in range(lists.start[query], lists.stop[query]):
+            rows += group_size(groups, lists.point[entry])
+    return rows
+
+
+@kernel
+def list_rows_within(
+    lists: Neighborhoods,
+    groups: Groups,
+    own_rows: Ints,
+    radii: Floats,
+    tolerance: float,
+    rows: Neighborhoods,
+) -> None:
+    """Write, end to end, the rows within each query's own radius, but for the one it leaves out."""
+    filled = 0
+    for query in range(len(lists.start)):
+        rows.start[query] = filled
+        for entry in range(lists.start[query], lists.stop[query]):
+            point, distance = lists.point[entry], lists.distance[entry]
+            if distance > radii[query] and not is_tied(distance, radii[query], tolerance):
+                break
+            for number in range(group_size(groups, point)):
+                row = group_row(groups, point, number)
+                rows.point[filled], rows.distance[filled] = row, distance
+                filled += row != own_rows[query]
+        rows.stop[query] = filled
+
+
+@kernel
+def copy_lists(lists: Neighborhoods, starts: Ints, distances: Floats, rows: Ints) -> None:
+    for query in range(len(starts)):
+        shift = starts[query] - lists.start[query]
+        for entry in range(lists.start[query], lists.stop[query]):
+            distances[entry + shift], rows[entry + shift] = (
+                lists.distance[entry],
+                lists.point[entry],
+            )

@@ -1,0 +1,205 @@
+"""Fitting and the reading of queries, which all seven neighbour estimators share."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.exceptions import NotFittedError
+
+from nearkin._predictor import Predictor
+from nearkin._rule import Rule, Vote
+from nearkin._rule.weighing import RefusedTie
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._search import Index
+from nearkin._tuning.settings import Settings
+from nearkin.errors import NearkinError
+from nearkin.estimators._fitted import Fitted, fit_rows
+from nearkin.estimators._inputs import Rows, read_queries, read_training
+from nearkin.estimators._metrics import read_distance
+from nearkin.estimators._weights import read_weights
+from nearkin.settings import TIE_TOLERANCE, check_choice, check_number
+
+# The queries' predictor, their codes, and the training row that each leaves out.
+Answer = Callable[[Predictor, Any, Ints | None], tuple[Any, ...]]
+
+_ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
+_PREDICTS_WITH_RADIUS = ("uniform", "distance", "inverse_square")
+
+
+class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
+    """The class attributes are the values of settings that an estimator does not offer."""
+
+    n_neighbors: Any = None
+    radius: Any = None
+    weights: Any = None
+    ties: str = "share"
+    tie_tolerance: float = TIE_TOLERANCE
+    vote_ties: str = "first"
+    adjust: bool = False
+    random_state: Any = None
+    algorithm: str
+    leaf_size: int
+    metric: Any
+    p: Any
+    metric_params: Any
+    n_jobs: int | None
+    scale: str
+    _predicts_with_radius = False
+
+    def _fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        vars(self).pop("_fitted", None)
+        check_choice("algorithm", self.algorithm, _ALGORITHMS)
+        distance = read_distance(self.metric, self.p, self.metric_params)
+        settings = self._settings(distance.name, distance.power)
+        rows = read_training(self, self._unwrap(X), distance.name == "precomputed")
+        count = rows.values.shape[0]
+        responses, votes = self._read_responses(y, sample_weight, count, settings)
+        self._fitted = fit_rows(rows, responses, distance, settings, self._rule(settings), votes)
+        self._rule_settings = self._current_rule_settings()
+        self.effective_metric_ = distance.metric
+        self.effective_metric_params_ = distance.parameters
+        self.n_samples_fit_ = count
+        if self.n_neighbors is not None:
+            self.n_neighbors_ = self._fitted.rule.k
+        return self
+
+    def _read_responses(
+        self, y: Any, sample_weight: Any, rows: int, settings: Settings
+    ) -> tuple[dict[str, Any], list[Vote]]:
+        """The responses as fields of `Training`, and a vote for each target of classes."""
+        if settings.k is None or settings.may_learn:
+            raise NearkinError(
+                f"{type(self).__name__} has no responses to learn from. Name n_neighbors and a "
+                "fixed metric, or use KNeighborsRegressor or KNeighborsClassifier."
+            )
+        return {}, []
+
+    def _settings(self, metric: str, power: float | None) -> Settings:
+        k, seed = self.n_neighbors, self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31)
+        if self.radius is not None or self._predicts_with_radius:
+            check_number("radius", self.radius, 0.0, np.inf)
+        return Settings(
+            k=1 if k is None else None if isinstance(k, str) and k == "auto" else k,
+            weights=read_weights(self.weights),
+            metric=metric if metric in ("gower", "learned") else "minkowski",
+            p=None if metric in ("gower", "learned") else power,
+            scale=self.scale,
+            adjust=self.adjust or False,
+            shrink=False,
+            ties=self.ties,
+            tie_tolerance=self.tie_tolerance,
+            vote_ties=self.vote_ties,
+            random_state=0 if seed is None else seed,
+            n_jobs=self.n_jobs,
+        )
+
+    def _rule(self, settings: Settings) -> Rule:
+        rule = settings.rule(settings.k or 1)
+        if not self._predicts_with_radius:
+            return rule
+        if settings.may_learn:
+            raise NearkinError(
+                "A learned distance has no units to give a radius in. Name a metric."
+            )
+        if not callable(settings.weights):
+            check_choice("With a radius, weights", settings.weights, _PREDICTS_WITH_RADIUS)
+        return replace(rule, k=2**31 - 2, radius=min(float(self.radius), sys.float_info.max))
+
+    def _unwrap(self, X: Any) -> Any:
+        """The rows inside a fitted estimator or one of scikit-learn's trees."""
+        if isinstance(X, NeighborsEstimator):
+            other = X._current()
+            is_whole = other.kept is None and other.columns is None
+            if not (is_whole and (isinstance(other.index, Index) or X.metric == self.metric)):
+                raise NearkinError("That estimator keeps its rows for its own use. Pass the rows.")
+            return other.training_rows()
+        return np.asarray(X.data) if type(X).__name__ in ("KDTree", "BallTree") else X
+
+    def _current_rule_settings(self) -> tuple[Any, ...]:
+        return (
+            self.n_neighbors,
+            self.radius,
+            self.weights,
+            self.ties,
+            self.tie_tolerance,
+            self.n_jobs,
+        )
+
+    def _current(self) -> Fitted:
+        """As in scikit-learn, k, the radius and the weights may be changed without a new fit."""
+        fitted = self.__dict__.get("_fitted")
+        if fitted is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call fit first."
+            )
+        if self._current_rule_settings() != self._rule_settings:
+            settings = self._settings(fitted.distance.name, fitted.distance.power)
+            is_rule_changed = self._current_rule_settings()[:-1] != self._rule_settings[:-1]
+            is_open = settings.k is None or settings.weights == "auto"
+            if is_rule_changed and (is_open or settings.may_learn):
+                raise NearkinError("Settings were changed that the fit depends on. Call fit again.")
+            fitted.is_tuned &= not is_rule_changed
+            fitted = self._fitted = fitted.with_rule(self._rule(settings), self.n_jobs)
+            self._rule_settings = self._current_rule_settings()
+            if self.n_neighbors is not None:
+                self.n_neighbors_ = fitted.rule.k
+        return fitted
+
+    def _answer(self, X: Any, answer: Answer, predicts: bool = False) -> tuple[Any, ...]:
+        """Arrays with a line for each query. With no X, each training row leaves itself out."""
+        fitted = self._current()
+        try:
+            if X is None:
+                return _answer_training_rows(fitted, answer)
+            rows = read_queries(self, X, fitted.columns, fitted.distance.name == "precomputed")
+            predictor, codes, has_blank = fitted.prepare(rows)
+            if predicts and (has_blank or rows.columns):
+                _refuse_all_blank(codes, rows)
+            return answer(predictor, codes, None)
+        except RefusedTie as tie:
+            if fitted.kept is None:
+                raise
+            query = int(fitted.kept[tie.query]) if X is None else tie.query
+            raise RefusedTie(query, fitted.kept[tie.rows], tie.places, tie.distance) from None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.scale == "none" and self.metric not in ("gower", "learned")
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric in ("nan_euclidean", "gower", "learned")
+        return tags
+
+
+def _answer_training_rows(fitted: Fitted, answer: Answer) -> tuple[Any, ...]:
+    codes = fitted.training_rows()
+    members = answer(fitted.predictor, codes, np.arange(codes.shape[0]))
+    if fitted.kept is None:
+        return members
+    others = answer(*fitted.prepare(fitted.weightless)[:2], None)
+    is_other = np.ones(codes.shape[0] + others[0].shape[0], bool)
+    is_other[fitted.kept] = False
+    order = np.argsort(np.argsort(is_other, kind="stable"))
+    return tuple(
+        (sparse.vstack(pair, "csr") if sparse.issparse(pair[0]) else np.concatenate(pair))[order]
+        for pair in zip(members, others, strict=True)
+    )
+
+
+def _refuse_all_blank(codes: Floats, rows: Rows) -> None:
+    is_blank = np.isnan(codes)
+    if rows.columns:
+        is_blank |= codes == [column.blank_code for column in rows.columns]
+    if (blank := np.flatnonzero(is_blank.all(axis=1))).size:
+        raise NearkinError(
+            f"Row {blank[0]} of X has every feature blank, so there is nothing to compare it by. "
+            "Fill in a value, or leave the row out."
+        )

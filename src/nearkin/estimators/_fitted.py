@@ -1,0 +1,237 @@
+"""What an estimator holds once it is fitted, and how it comes by it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._predictor import Part, Predictor, Recipe, ScaledSpace, Training, scaled_space
+from nearkin._rule import Rule, Vote
+from nearkin._rule.nearest import Searchable
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.hashing import scramble, value_bits
+from nearkin._search import Index, Metric
+from nearkin._tuning.settings import Settings
+from nearkin.errors import NearkinError
+from nearkin.estimators._inputs import Rows, as_codes
+from nearkin.estimators._metrics import Distance, build_search
+
+
+@dataclass(eq=False)
+class Fitted:
+    """`index` is None where the predictor keeps the rows' codes and indexes them itself."""
+
+    distance: Distance
+    predictor: Predictor
+    index: Any
+    columns: Any = None  # how a frame's columns were typed
+    is_tuned: bool = False
+    kept: Ints | None = None  # the caller's number for each row, where some had weight 0
+    weightless: Any = None  # those rows, as queries
+
+    @property
+    def rule(self) -> Rule:
+        return self.predictor.recipe.parts[0].rule
+
+    def training_rows(self) -> Any:
+        """The training rows, as queries."""
+        if isinstance(self.index, Index):
+            return self.index.points.all_rows()
+        return self.predictor.training.codes if self.index is None else self.index.all_rows()
+
+    def prepare(self, rows: Rows) -> tuple[Predictor, Any, bool]:
+        """The predictor for these queries, their codes, and whether any is blank."""
+        values, distance = rows.values, self.distance
+        if type(values) is not np.ndarray and sparse.issparse(values):
+            if getattr(self.index, "takes_sparse", False):
+                return self.predictor, self._own_columns(values), False
+            values = values.toarray()
+        codes, has_blank = as_codes(values, _allows_blanks(distance, rows))
+        if has_blank and self.index is not None and not distance.allows_nan:
+            if not isinstance(self.index, Index):
+                as_codes(codes, allows_blanks=False)
+            return self._allowing_blanks, codes, True
+        return self.predictor, self._own_columns(codes), has_blank
+
+    def _own_columns(self, queries: Any) -> Any:
+        if self.kept is None or self.distance.name != "precomputed":
+            return queries
+        return queries[:, self.kept]
+
+    @cached_property
+    def _allowing_blanks(self) -> Predictor:
+        """For a frame whose blanks first appear among the queries."""
+        training = replace(self.predictor.training, codes=self.training_rows())
+        return Predictor(training, self.predictor.recipe, self.predictor.n_jobs)
+
+    def with_rule(self, rule: Rule, n_jobs: int | None) -> "Fitted":
+        """The same rows and index under settings that were changed after the fit."""
+        recipe = self.predictor.recipe
+        predictor = self.predictor.with_recipe(
+            recipe if self.is_tuned else Recipe((Part(recipe.parts[0].space, rule),))
+        )
+        predictor.n_jobs = n_jobs
+        return replace(self, predictor=predictor)
+
+
+def fit_rows(
+    rows: Rows,
+    responses: dict[str, Any],
+    distance: Distance,
+    settings: Settings,
+    rule: Rule,
+    votes: list[Vote],
+) -> Fitted:
+    """`responses` are fields of `Training`. Rows whose weight is 0 are left out."""
+    weight = responses.get("weight")
+    if weight is None or weight.all():
+        return _fit_kept(rows, responses, distance, settings, rule, votes)
+    kept, values = np.flatnonzero(weight), rows.values
+    responses = {
+        name: each[kept] if isinstance(each, np.ndarray) else each
+        for name, each in responses.items()
+    }
+    if not sparse.issparse(values):
+        values = as_codes(values, _allows_blanks(distance, rows))[0]
+    members = values[kept][:, kept] if distance.name == "precomputed" else values[kept]
+    fitted = _fit_kept(rows._replace(values=members), responses, distance, settings, rule, votes)
+    return replace(fitted, kept=kept, weightless=rows._replace(values=values[weight == 0]))
+
+
+def _fit_kept(
+    rows: Rows,
+    responses: dict[str, Any],
+    distance: Distance,
+    settings: Settings,
+    rule: Rule,
+    votes: list[Vote],
+) -> Fitted:
+    values, levels = rows.values, _count_levels(rows)
+    is_norm = distance.power is not None and not sparse.issparse(values)
+    _check_combination(rows, distance, settings, is_norm)
+    is_tuned = settings.k is None or settings.weights == "auto" or settings.may_learn
+    if is_norm and _needs_table_rule(rows, distance, settings):
+        codes = as_codes(np.array(values, np.float64, order="C"), _allows_blanks(distance, rows))[0]
+        training, index = Training(codes, levels, **responses), None
+    else:
+        training = Training(np.empty((values.shape[0], 0)), levels, **responses)
+        codes, index = values, True
+    if settings.may_learn:
+        from nearkin._fitting import fit_predictor
+
+        predictor = fit_predictor(training, settings, votes).predictor
+        return Fitted(distance, predictor, None, rows.columns, is_tuned)
+    space = _space_for(codes, levels, distance, settings.scale) if is_norm else None
+    if index:
+        index = _index_for(values, distance, space, settings.n_jobs)
+    elif space is not None and np.isnan(codes.min()):
+        space = space.allowing_blanks(codes)
+    recipe = Recipe((Part(space, rule),))  # type: ignore[arg-type]
+    fitted = Fitted(
+        distance, Predictor(training, recipe, settings.n_jobs, index), index, rows.columns
+    )
+    if is_tuned:
+        fitted = fitted.with_rule(_choose_rule(fitted, settings, votes), settings.n_jobs)
+        fitted.is_tuned = True
+    return fitted
+
+
+def _count_levels(rows: Rows) -> Ints:
+    if rows.columns is None:
+        return np.zeros(0 if sparse.issparse(rows.values) else rows.values.shape[1], np.int64)
+    from nearkin._model.training_table import count_levels
+
+    return count_levels(rows.columns)
+
+
+def _allows_blanks(distance: Distance, rows: Rows) -> bool:
+    return distance.allows_nan or (rows.is_frame and distance.power is not None)
+
+
+def _needs_table_rule(rows: Rows, distance: Distance, settings: Settings) -> bool:
+    if distance.name == "nan_euclidean":
+        return False
+    if distance.allows_nan or settings.may_learn or rows.columns is not None:
+        return True
+    return rows.is_frame and bool(np.isnan(rows.values.min()))
+
+
+def _check_combination(rows: Rows, distance: Distance, settings: Settings, is_norm: bool) -> None:
+    if is_norm and not settings.may_learn:
+        return
+    given = "sparse input" if sparse.issparse(rows.values) else f"metric={distance.metric!r}"
+    remedy = "It needs dense input and a Euclidean, Manhattan, Minkowski, Gower or learned metric."
+    is_special = distance.name in ("nan_euclidean", "seuclidean") or (
+        distance.parameters.get("w") is not None
+    )
+    if settings.may_learn and (is_special or not is_norm):
+        raise NearkinError(f"Learning or adjusting does not go with {given}. {remedy}")
+    if is_norm:
+        return
+    if settings.scale != "none":
+        raise NearkinError(f"scale does not go with {given}. {remedy}")
+    for column in rows.columns or ():
+        if column.kind == "category" and distance.name not in ("hamming", "function"):
+            raise NearkinError(
+                f"Column {column.name!r} is a category, which does not go with {given}. {remedy}"
+            )
+
+
+def _space_for(rows: Array, levels: Ints, distance: Distance, scale: str) -> ScaledSpace:
+    assert distance.power is not None
+    is_learned = distance.name == "seuclidean" and distance.parameters.get("V") is None
+    if scale == "none" and not is_learned and distance.name != "gower":
+        space = ScaledSpace(distance.power, np.ones(len(levels)), levels > 0)
+    else:
+        rows, metric = as_codes(rows, True)[0], "gower" if distance.name == "gower" else "minkowski"
+        scale = "standard" if is_learned else scale
+        space = scaled_space(rows, levels, metric, distance.power, scale, has_blanks=False)
+    if is_learned:
+        # SciPy's variance divides by one less than the count.
+        weights: Any = np.where(levels > 0, 1.0, np.sqrt(1.0 - 1.0 / max(len(rows), 2)))
+    else:
+        weights = distance.column_weights(rows)
+    return space if weights is None else replace(space, weight=space.weight * weights)
+
+
+def _index_for(rows: Any, distance: Distance, space: Any, n_jobs: int | None) -> Searchable:
+    if space is not None:
+        skips_blanks = distance.name == "nan_euclidean"
+        return Index(
+            rows, Metric(space.power, space.weight, space.is_category, skips_blanks), n_jobs
+        )
+    if not sparse.issparse(rows):
+        rows = as_codes(rows, allows_blanks=False)[0]
+    if distance.name == "precomputed":
+        from nearkin._search.pairwise import PrecomputedSearch
+
+        return PrecomputedSearch(rows)
+    return build_search(distance, rows, n_jobs)
+
+
+class _SparseTraining(Training):
+    def canonical_order(self, seed: int, *others: Array) -> Ints:
+        rows: Any = self.codes
+        sums = np.cumsum(np.r_[np.uint64(0), scramble(value_bits(rows.data))])
+        prints: Floats = (np.diff(sums[rows.indptr]) >> np.uint64(12)).astype(np.float64)
+        return Training.canonical_order(replace(self, codes=prints), seed, *others)
+
+
+def _choose_rule(fitted: Fitted, settings: Settings, votes: list[Vote]) -> Rule:
+    """k, or the kernel, or both, by leave-one-out on the index that will be used."""
+    from nearkin._tuning.every_k import Trial, score_given_k, search_for_k
+    from nearkin._tuning.folds import make_folds
+    from nearkin._tuning.losses import choose_loss
+
+    whole = fitted.predictor
+    if fitted.index is not None:
+        known, rows = whole.training, fitted.training_rows()
+        kind = _SparseTraining if sparse.issparse(rows) else Training
+        training = kind(rows, known.levels, known.values, known.labels, known.classes, known.weight)
+        whole = Predictor(training, whole.recipe, whole.n_jobs, fitted.index)
+    folds = make_folds(whole.training, seed=settings.random_state)
+    trial = Trial(whole, settings, folds, choose_loss(None, whole.training, votes))
+    curve = search_for_k(trial) if settings.k is None else score_given_k(trial, settings.k)
+    return settings.rule(curve.best_k, curve.weights)

@@ -1,0 +1,182 @@
+"""scikit-learn's metric names and parameters -> the search that serves them."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics import DistanceMetric
+
+from nearkin._rule.nearest import Searchable
+from nearkin._runtime.arrays import Array, Floats
+from nearkin.errors import NearkinError
+from nearkin.settings import check_choice, check_number
+
+_POWERS = {
+    "euclidean": 2.0, "l2": 2.0, "seuclidean": 2.0, "nan_euclidean": 2.0, "learned": 2.0,
+    "manhattan": 1.0, "cityblock": 1.0, "l1": 1.0, "gower": 1.0,
+    "chebyshev": math.inf, "infinity": math.inf,
+}  # fmt: skip
+_NAMES_OF_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_BOOLEAN = (
+    "jaccard", "dice", "kulsinski", "matching", "rogerstanimoto", "russellrao",
+    "sokalmichener", "sokalsneath", "yule",
+)  # fmt: skip
+_NAMES = (
+    *_POWERS, *_BOOLEAN, "minkowski", "p", "sqeuclidean", "cosine", "correlation", "haversine",
+    "mahalanobis", "hamming", "canberra", "braycurtis", "precomputed", "pyfunc",
+)  # fmt: skip
+_PARAMETERS = {"minkowski": {"p", "w"}, "seuclidean": {"V"}, "mahalanobis": {"V", "VI"}}
+_WEIGHTED_BY_SCIPY = {
+    "euclidean", "cityblock", "chebyshev", "sqeuclidean", "cosine", "correlation", "hamming",
+    "canberra", "braycurtis", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule",
+}  # fmt: skip
+# A DistanceMetric object does not show its parameters, so only these can be told by their class.
+_OBJECTS = ("euclidean", "manhattan", "chebyshev", "haversine", "hamming", "jaccard")
+
+
+@dataclass(frozen=True, eq=False)
+class Distance:
+    """A metric as scikit-learn resolves it: `effective_metric_` and its parameters."""
+
+    metric: Any
+    parameters: dict[str, Any]
+    name: str  # "function" for a callable or an object
+    power: float | None  # set where the metric is a norm of the columns' gaps
+
+    @property
+    def allows_nan(self) -> bool:
+        return self.name in ("nan_euclidean", "gower", "learned")
+
+    def column_weights(self, rows: Array) -> Floats | None:
+        """What each column's gap is multiplied by, for the weighted and standardised metrics."""
+        if self.name == "seuclidean":
+            return 1.0 / np.sqrt(self._per_column("V", rows.shape[1], is_divisor=True))
+        if self.parameters.get("w") is None:
+            return None
+        weights = self._per_column("w", rows.shape[1])
+        assert self.power is not None
+        return weights ** (1.0 / self.power) if self.power < math.inf else (weights > 0) * 1.0
+
+    def _per_column(self, name: str, columns: int, is_divisor: bool = False) -> Floats:
+        values = np.array(self.parameters[name], np.float64)
+        is_sound = np.isfinite(values) & (values > 0 if is_divisor else values >= 0)
+        if values.shape != (columns,) or not is_sound.all():
+            least = "above 0" if is_divisor else "0 or more"
+            raise NearkinError(
+                f"metric_params[{name!r}] must have a finite number, {least}, for each of the "
+                f"{columns} columns; got {values}."
+            )
+        return values
+
+
+def read_distance(metric: Any, p: Any, metric_params: Any) -> Distance:
+    if not isinstance(metric_params, dict | None):
+        raise NearkinError(f"metric_params must be a dict or None; got {metric_params!r}.")
+    parameters = dict(metric_params or ())
+    if "p" in parameters and p is not None:
+        warnings.warn(
+            "Parameter p is found in metric_params, so the estimator's own p is ignored.",
+            SyntaxWarning,
+            stacklevel=4,
+        )
+    if isinstance(metric, DistanceMetric):
+        name = type(metric).__name__.partition("Distance")[0].lower()
+        return Distance(metric, parameters, *_name_and_power(name in _OBJECTS, name))
+    if callable(metric):
+        return Distance(metric, parameters, "function", None)
+    check_choice("metric", metric, _NAMES)
+    if metric in ("minkowski", "p"):
+        return _minkowski(parameters.pop("p", p), parameters)
+    if metric == "pyfunc" and not callable(parameters.get("func")):
+        raise NearkinError('metric="pyfunc" needs a function as metric_params["func"].')
+    if metric == "pyfunc" or (metric in _WEIGHTED_BY_SCIPY and parameters.get("w") is not None):
+        return Distance(metric, parameters, "function", None)
+    _refuse_unknown(metric, parameters)
+    return Distance(metric, parameters, metric, _POWERS.get(metric))
+
+
+def _name_and_power(is_known: bool, name: str) -> tuple[str, float | None]:
+    return (name, _POWERS.get(name)) if is_known else ("function", None)
+
+
+def _minkowski(p: Any, parameters: dict[str, Any]) -> Distance:
+    check_number("p", p, 1e-3, math.inf)
+    _refuse_unknown("minkowski", parameters)
+    if parameters.get("w") is None and p in _NAMES_OF_POWERS:
+        return Distance(_NAMES_OF_POWERS[p], {}, _NAMES_OF_POWERS[p], float(p))
+    return Distance("minkowski", {"p": p, "w": parameters.get("w")}, "minkowski", float(p))
+
+
+def _refuse_unknown(metric: str, parameters: dict[str, Any]) -> None:
+    known = {"p", *_PARAMETERS.get(metric, ())}
+    for name, value in parameters.items():
+        if name not in known and value is not None:
+            raise NearkinError(
+                f"metric_params has {name!r}, which the {metric} metric does not take. Remove it."
+            )
+
+
+def build_search(distance: Distance, rows: Any, n_jobs: int | None) -> Searchable:
+    """The search for sparse rows, or for a metric that is no norm of the gaps.
+
+    Dense `rows` are C-contiguous float64 and finite. The search keeps its own copy.
+    """
+    # Imported here because most estimators need none of them.
+    from nearkin._search import bits, embeddings, pairwise
+    from nearkin._search.embedded import EmbeddedSearch
+
+    name, parameters = distance.name, distance.parameters
+    if name == "function":
+        return pairwise.PairwiseSearch(rows.copy(), *_pairwise_function(distance))
+    if sparse.issparse(rows):
+        return _sparse_search(distance, rows, n_jobs)
+    if name == "hamming" or name in _BOOLEAN:
+        return bits.BitSearch(rows, name, n_jobs)
+    if name == "mahalanobis":
+        inverse = embeddings.inverse_covariance(rows, parameters.get("VI"), parameters.get("V"))
+        if (factor := embeddings.factor_of(inverse)) is not None:
+            return EmbeddedSearch(rows, embeddings.Whitened(rows, factor), n_jobs)
+        return pairwise.PairwiseSearch(rows.copy(), partial(cdist, metric=name, VI=inverse.matrix))
+    if name in embeddings.BY_NAME:
+        return EmbeddedSearch(rows, embeddings.BY_NAME[name](rows), n_jobs)
+    return pairwise.PairwiseSearch(rows.copy(), partial(cdist, metric=name))
+
+
+def _sparse_search(distance: Distance, rows: Any, n_jobs: int | None) -> Searchable:
+    from nearkin._search.sparse import SparseSearch
+
+    is_plain = distance.name not in ("seuclidean", "minkowski") and not distance.allows_nan
+    if distance.name == "cosine" or (is_plain and distance.power in (1.0, 2.0)):
+        return SparseSearch(rows, distance.power, n_jobs)
+    raise NearkinError(
+        f"Metric {distance.name!r} not valid for sparse input. Use euclidean, manhattan, cosine or "
+        "a function, or pass X.toarray()."
+    )
+
+
+def _pairwise_function(distance: Distance) -> tuple[Any, bool]:
+    """A function from queries and rows to their distances, and whether threads would speed it."""
+    metric, parameters = distance.metric, dict(distance.parameters)
+    if isinstance(metric, DistanceMetric):
+        return metric.pairwise, False
+    if metric == "pyfunc":
+        metric = parameters.pop("func")
+    if callable(metric):
+        return partial(call_on_pairs, partial(metric, **parameters)), False
+    return partial(cdist, metric=metric, w=parameters["w"]), True
+
+
+def call_on_pairs(function: Any, queries: Any, rows: Any) -> Floats:
+    """`function(query, row)` for every pair. Sparse rows are passed as one-row matrices."""
+    if sparse.issparse(rows):
+        queries, rows = (
+            [side[at : at + 1] for at in range(side.shape[0])] for side in (queries, rows)
+        )
+    rows = list(rows)
+    distances = [[function(query, row) for row in rows] for query in queries]
+    return np.array(distances, np.float64).reshape(-1, len(rows))
