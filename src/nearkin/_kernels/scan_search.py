@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin._kernels import simd
-from nearkin._kernels.casts import float32, int32, int64, uint32
+from nearkin._kernels.casts import float32, int64, uint32
 from nearkin._kernels.distance import EUCLIDEAN
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods
 from nearkin._kernels.pool import (
@@ -27,8 +27,8 @@ from nearkin._kernels.pool import (
     next_cut,
     offer,
 )
-from nearkin._kernels.scan_tile import TILE, Rounded, keys_of, score_tile
-from nearkin._kernels.vector import lesser
+from nearkin._kernels.scan_tile import TILE, Rounded, keys_of, score_tile, tile_from, tile_of
+from nearkin._kernels.vector import Vector, greater
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
@@ -62,7 +62,7 @@ class Group(NamedTuple):
     counts: Ints  # int32 (2, padded queries): pool size, and the size at which to cut
     floor: Ints  # int32: the score that a row must beat
     limits: Array  # float32 (2, padded queries): the limit as a key, and as a distance
-    active: Ints  # int32: the queries that need the current cell
+    active: Ints  # uint32: the queries that need the current cell
     scores: Ints  # int32: one tile
     key: Array  # float32: the keys beside the candidates
 
@@ -117,6 +117,12 @@ def _cut_pool(
 
 
 @helper
+def _best_lead(scores: Vector, floor: int) -> Vector:
+    first, second = simd.halves(scores)
+    return greater(first, second) - floor
+
+
+@helper
 def _scan_blocks(
     norm: int,
     cells: Cells,
@@ -129,23 +135,25 @@ def _scan_blocks(
     last: int,
 ) -> int:
     """Meet one tile of the active queries with the blocks from `first`; returns how many it took."""
-    queries, depth = simd.load(group.active, tile, TILE), float32(math.inf)
-    for query in group.active[tile : tile + TILE]:
+    queries, depth = group.active[tile : tile + TILE], float32(math.inf)
+    for query in queries:
         needed = group.to_center[cell, query] - group.limits[1, query]
         depth = needed if needed < depth else depth
-    block = first
+    block, rows = first, tile_of(group.rounded.pairs, queries)
     while block < last and cells.radius[np.uint64(block)] >= depth:
-        scores = score_tile(norm, cells.blocks, block, group.rounded.pairs, queries)
-        passed = simd.runs_with_positive(
-            scores - simd.spread(group.floor, queries, 0, LANES), LANES
-        )
-        if passed:
-            simd.store(group.scores, 0, scores)
+        scores = score_tile(norm, cells.blocks[np.uint64(block)], rows)
+        passed, best = 0, _best_lead(scores[0], group.floor[queries[0]])
+        for i in range(1, TILE):
+            best = greater(best, _best_lead(scores[i], group.floor[queries[i]]))
+        if simd.any_lane(best > 0):
+            for i in range(TILE):
+                simd.store(group.scores, i * LANES, scores[i])
+                passed |= simd.any_lane(_best_lead(scores[i], group.floor[queries[i]]) > 0) << i
         while passed:
             member = simd.lowest_bit(passed)
             passed &= passed - 1
             query, run = (
-                uint32(group.active[tile + member]),
+                queries[member],
                 simd.load(group.scores, member * LANES, LANES),
             )
             keys, slots = (
@@ -166,8 +174,9 @@ def _scan_blocks(
 def _measure_centers(norm: int, cells: Cells, group: Group) -> None:
     for first in range(0, len(cells.centers), TILE):
         for block in range(len(group.blocks)):
-            rows = lesser(simd.lane_numbers(TILE) + first, len(cells.centers) - 1)
-            simd.store(group.scores, 0, score_tile(norm, group.blocks, block, cells.centers, rows))
+            scores = score_tile(norm, group.blocks[block], tile_from(cells.centers, first))
+            for i in range(TILE):
+                simd.store(group.scores, i * LANES, scores[i])
             for cell in range(first, min(first + TILE, len(cells.centers))):
                 keys = keys_of(
                     simd.load(group.scores, (cell - first) * LANES, LANES), cells.center_size[cell]
@@ -191,8 +200,10 @@ def _choose_active(cells: Cells, group: Group, cell: int, at_home: bool) -> int:
         )
         is_home = simd.load(group.home, first, LANES) == cell
         chosen = chosen & (is_home if at_home else is_home ^ True)
-        count += simd.store_chosen(group.active, count, simd.lane_numbers(LANES) + first, chosen)
-    simd.store(group.active, count, simd.splat(int32(len(group.rounded.size) - 1), TILE))
+        count += simd.store_chosen(
+            group.active, count, simd.reinterpret(simd.lane_numbers(LANES) + first, uint32), chosen
+        )
+    simd.store(group.active, count, simd.splat(uint32(len(group.rounded.size) - 1), LANES))
     return count
 
 

@@ -31,6 +31,8 @@ MAX_CELLS = 4096
 # Lower than any real score, which is at least -2 * LONGEST^2, yet safe to subtract a floor from.
 _EMPTY_LANE = -1_600_000_000
 
+Tile = tuple[Ints, ...]
+
 
 class Grid(NamedTuple):
     """Rounding is of `(value - center) * factor`. A category has a place for each of its levels."""
@@ -134,20 +136,53 @@ def pack_blocks(rounded: Rounded, members: Ints, blocks: Ints) -> None:
 
 
 @helper
-def score_tile(norm: int, blocks: Ints, block: int, pairs: Ints, rows: Vector) -> Vector:
-    """For each of TILE `rows` of `pairs`, a run of scores against the block: (size - distance) / 2."""
-    width = pairs.shape[1]
-    at, starts = block * (width + 1) * LANES, rows * width
-    scores = simd.repeat(simd.load(blocks, at, LANES), TILE)
-    for pair in range(width):
-        across = simd.reinterpret(
-            simd.repeat(simd.load(blocks, at + (pair + 1) * LANES, LANES), TILE), np.int16
-        )
-        down = simd.reinterpret(simd.spread(pairs, starts, pair, LANES), np.int16)
-        if norm == MANHATTAN:
-            across, down = lesser(across, down), (down & 0) + 1
-        scores = scores + simd.multiply_pairs(across, down)
-    return scores
+def _meet(norm: int, across: Vector, pair: int) -> Vector:
+    down = simd.reinterpret(simd.splat(pair, LANES), np.int16)
+    if norm == MANHATTAN:
+        return simd.multiply_pairs(lesser(across, down), (down & 0) + 1)
+    return simd.multiply_pairs(across, down)
+
+
+@helper
+def score_tile(norm: int, block: Ints, rows: Tile) -> tuple[Vector, ...]:
+    """Each of the six rows' scores against the block: half of its size less the distance."""
+    a = b = c = d = e = f = simd.load(block, 0, LANES)
+    for pair in range(len(block) - 1):
+        across = simd.reinterpret(simd.load(block, (pair + 1) * LANES, LANES), np.int16)
+        a = a + _meet(norm, across, rows[0][pair])
+        b = b + _meet(norm, across, rows[1][pair])
+        c = c + _meet(norm, across, rows[2][pair])
+        d = d + _meet(norm, across, rows[3][pair])
+        e = e + _meet(norm, across, rows[4][pair])
+        f = f + _meet(norm, across, rows[5][pair])
+    return a, b, c, d, e, f
+
+
+@helper
+def tile_of(pairs: Ints, rows: Any) -> Tile:
+    return (
+        pairs[rows[0]],
+        pairs[rows[1]],
+        pairs[rows[2]],
+        pairs[rows[3]],
+        pairs[rows[4]],
+        pairs[rows[5]],
+    )
+
+
+@helper
+def tile_from(pairs: Ints, first: int) -> Tile:
+    """Consecutive rows; the last is repeated where they run out."""
+    last = len(pairs) - 1
+    rows = (
+        first,
+        min(first + 1, last),
+        min(first + 2, last),
+        min(first + 3, last),
+        min(first + 4, last),
+        min(first + 5, last),
+    )
+    return tile_of(pairs, rows)
 
 
 @helper
@@ -156,20 +191,23 @@ def keys_of(scores: Vector, size: int) -> Vector:
 
 
 @kernel
-def nearest_centers(pairs: Ints, centers: Ints, cell: Ints, scratch: Ints) -> None:
-    """Each row's nearest centre, or one nearly as near, by Euclidean distance."""
+def nearest_centers(pairs: Ints, centers: Ints, cell: Ints, best: Ints) -> None:
+    """Each row's nearest centre, or one nearly as near, by Euclidean distance. `best` is scratch."""
     for first in range(0, len(pairs), TILE):
-        rows = lesser(simd.lane_numbers(TILE) + first, len(pairs) - 1)
-        best = simd.repeat(simd.splat(int32(_EMPTY_LANE), LANES), TILE)
+        rows = tile_from(pairs, first)
+        for i in range(TILE):
+            simd.store(best, i * LANES, simd.splat(int32(_EMPTY_LANE), LANES))
         for block in range(len(centers)):
-            # The centre's number replaces the score's lowest bits, so one maximum finds both.
-            numbers = simd.repeat(simd.lane_numbers(LANES) + block * LANES, TILE)
-            best = greater(
-                best, (score_tile(EUCLIDEAN, centers, block, pairs, rows) & -MAX_CELLS) | numbers
+            scores, numbers = (
+                score_tile(EUCLIDEAN, centers[block], rows),
+                simd.lane_numbers(LANES) + block * LANES,
             )
-        simd.store(scratch, 0, best)
+            for i in range(TILE):
+                # The centre's number replaces the score's lowest bits, so one maximum finds both.
+                marked = (scores[i] & -MAX_CELLS) | numbers
+                simd.store(best, i * LANES, greater(simd.load(best, i * LANES, LANES), marked))
         for i in range(min(TILE, len(pairs) - first)):
-            cell[first + i] = simd.largest_integer(simd.load(scratch, i * LANES, LANES)) & (
+            cell[first + i] = simd.largest_integer(simd.load(best, i * LANES, LANES)) & (
                 MAX_CELLS - 1
             )
 

@@ -57,7 +57,10 @@ def _mask_bits(builder: Any, mask: Any) -> Any:
 
 @intrinsic
 def load(typer: Any, array: Any, index: Any, lanes: Any) -> Any:
-    result = VectorType(array.dtype, lanes.literal_value)
+    """`lanes` is a count, or a vector to match."""
+    result = VectorType(
+        array.dtype, lanes.lanes if isinstance(lanes, VectorType) else lanes.literal_value
+    )
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(result)
@@ -142,60 +145,21 @@ def lane_numbers(typer: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def repeat(typer: Any, vector: Any, times: Any) -> Any:
-    """Copies of `vector`, end to end."""
-
+def any_lane(typer: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _join(builder, [values[0]] * times.literal_value)
+        return builder.icmp_unsigned("!=", _mask_bits(builder, values[0]), _INT64(0))
 
-    return VectorType(vector.dtype, vector.lanes * times.literal_value)(vector, times), emit
+    return types.boolean(mask), emit
 
 
 @intrinsic
-def spread(typer: Any, array: Any, starts: Any, offset: Any, lanes: Any) -> Any:
-    """`array[start + offset]` in a run of `lanes` lanes, for each lane of the vector `starts`."""
+def halves(typer: Any, vector: Any) -> Any:
+    result = types.UniTuple(VectorType(vector.dtype, vector.lanes // 2), 2)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        single = ir.VectorType(context.get_value_type(array.dtype), 1)
-        shift = context.cast(builder, values[2], signature.args[2], types.intp)
-        runs = []
-        for lane in range(starts.lanes):
-            start = builder.zext(builder.extract_element(values[1], _INT32(lane)), _INT64)
-            place = values[0], builder.add(start, shift)
-            value = builder.load(
-                _address(context, builder, (array, types.intp), place, single), align=1
-            )
-            runs.append(shuffle(builder, value, value, [0] * lanes.literal_value))
-        return _join(builder, runs)
+        return context.make_tuple(builder, result, _split(builder, values[0], vector.lanes // 2))
 
-    result = VectorType(array.dtype, starts.lanes * lanes.literal_value)
-    return result(array, starts, offset, lanes), emit
-
-
-@intrinsic
-def runs_with_positive(typer: Any, vector: Any, lanes: Any) -> Any:
-    """A bit for each run of `lanes` integers in `vector`, set where one of them is above zero."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def has_positive(part: Any) -> Any:
-            most, *others = _split(builder, part, 8)
-            for other in others:
-                most = builder.select(builder.icmp_signed(">", most, other), most, other)
-            signs = _mask_bits(builder, builder.icmp_signed(">", most, most.type(None)))
-            return builder.icmp_signed("!=", signs, _INT64(0))
-
-        # Nearly always there is none, so the runs are only told apart behind a branch.
-        result = cgutils.alloca_once_value(builder, _INT64(0))
-        with builder.if_then(has_positive(values[0]), likely=False):
-            bits = _INT64(0)
-            for number, run in enumerate(_split(builder, values[0], lanes.literal_value)):
-                bits = builder.or_(
-                    bits, builder.shl(builder.zext(has_positive(run), _INT64), _INT64(number))
-                )
-            builder.store(bits, result)
-        return builder.load(result)
-
-    return types.int64(vector, lanes), emit
+    return result(vector), emit
 
 
 @intrinsic

@@ -16,7 +16,7 @@ from nearkin._runtime.jit import helper, kernel
 
 BRANCHES = 8
 MAX_DEPTH = 40
-ROUTED_TOGETHER = 128
+ROUTED_TOGETHER = 32
 # Enough rows to choose a split by.
 _ROWS_PER_SPLIT = 24
 _PREFETCH_AHEAD = 16
@@ -128,25 +128,31 @@ def grow(
 
 
 @kernel
-def route(points: Floats, splits: Splits, leaf: Ints, active: Array) -> None:
-    """The leaf branch of each point. Points descend together, so that their loads overlap."""
-    one, eight = np.uint64(1), np.uint64(BRANCHES)
+def route(points: Floats, splits: Splits, leaf: Ints, place: Array) -> None:
+    """The leaf branch of each point. Points descend in step, so that their loads overlap.
+
+    `place` is scratch for each one's next split, as `node * 8 + split`.
+    """
+    seven, eight = uint32(BRANCHES - 1), uint32(BRANCHES)
     for first in range(0, len(points), ROUTED_TOGETHER):
-        descending = min(ROUTED_TOGETHER, len(points) - first)
-        for i in range(descending):
-            active[i, 0], active[i, 1] = first + i, 0
-        while descending:
-            unfinished = np.uint64(0)
-            for i in range(descending):
-                row, base, split = active[i, 0], active[i, 1] * eight, one
-                for _ in range(3):
-                    is_above = points[row, splits.column[base + split]] > splits.value[base + split]
-                    split = split + split + np.uint64(is_above)
-                branch = base + split - eight
-                leaf[row] = branch
-                active[unfinished, 0], active[unfinished, 1] = row, splits.child[branch]
-                unfinished += np.uint64(splits.child[branch] != 0)
-            descending = int64(unfinished)
+        some, found = points[first : first + ROUTED_TOGETHER], leaf[first : first + ROUTED_TOGETHER]
+        for i in range(len(some)):
+            place[i] = 1
+        is_descending = True
+        while is_descending:
+            for _ in range(3):
+                for i in range(len(some)):
+                    at = place[i]
+                    place[i] = (
+                        at + (at & seven) + uint32(some[i, splits.column[at]] > splits.value[at])
+                    )
+            is_descending = False
+            for i in range(len(some)):
+                found[i] = branch = place[i] - eight
+                child = splits.child[branch]
+                # A point that has reached its leaf takes the last node again, to the same leaf.
+                place[i] = (child * eight if child else branch & ~seven) + 1
+                is_descending |= child != 0
 
 
 @kernel

@@ -80,7 +80,7 @@ class ScanEngine(ScreenEngine):
         )
         cell[outlier] = len(centers)
         start, point = _lay_out(cell, radius, len(centers))
-        blocks = np.empty((start[-1], rounded.pairs.shape[1] + 1, LANES), np.int32)
+        blocks = _empty_blocks(start[-1], rounded)
         run_rows(
             lambda a, b: scan_tile.pack_blocks(rounded, point[a * LANES : b * LANES], blocks[a:b]),
             len(blocks),
@@ -138,7 +138,7 @@ class ScanEngine(ScreenEngine):
             counts=np.empty((2, padded), np.int32),
             floor=np.empty(padded, np.int32),
             limits=np.empty((2, padded), np.float32),
-            active=np.empty(padded + LANES, np.int32),
+            active=np.empty(padded + LANES, np.uint32),
             scores=np.empty(TILE * LANES, np.int32),
             key=np.empty(len(found.point), np.float32),
         )
@@ -161,10 +161,18 @@ def _grid_for(points: Points, scale: float) -> Grid:
     return Grid(points.middle, factor, np.cumsum([0, *points.levels + 1], dtype=np.int64))
 
 
+def _empty_blocks(count: int, rounded: Rounded) -> Ints:
+    """Aligned so that no line of a block straddles two lines of the cache."""
+    size = count * (rounded.pairs.shape[1] + 1) * LANES
+    room = np.empty(size + LANES, np.int32)
+    skip = -room.ctypes.data // 4 % LANES
+    return room[skip : skip + size].reshape(count, rounded.pairs.shape[1] + 1, LANES)
+
+
 def _pack(rounded: Rounded, slots: int) -> Ints:
     members = np.arange(slots, dtype=np.int32)
     members[len(rounded.size) :] = -1
-    blocks = np.empty((slots // LANES, rounded.pairs.shape[1] + 1, LANES), np.int32)
+    blocks = _empty_blocks(slots // LANES, rounded)
     scan_tile.pack_blocks(rounded, members, blocks)
     return blocks
 

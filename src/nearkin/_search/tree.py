@@ -58,8 +58,8 @@ class TreeEngine(ScreenEngine):
         leaf = np.empty(len(rows), np.int32)
 
         def route_part(start: int, stop: int) -> None:
-            active = np.empty((ROUTED_TOGETHER, 2), np.uint32)
-            tree_build.route(rows[start:stop], self._splits, leaf[start:stop], active)
+            place = np.empty(ROUTED_TOGETHER, np.uint32)
+            tree_build.route(rows[start:stop], self._splits, leaf[start:stop], place)
 
         run_rows(route_part, len(rows), 20, threads)
         return leaf
