@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -43,6 +44,7 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
 
 
 def _read(source: Any, options: ReadOptions, in_batches: bool) -> Iterator[Table]:
+    _refuse_after_fork()
     if isinstance(source, Table):
         yield source
     elif isinstance(source, (str, os.PathLike)):
@@ -57,6 +59,20 @@ def _read(source: Any, options: ReadOptions, in_batches: bool) -> Iterator[Table
     else:
         frame = to_polars(source)
         yield Table(frame, SOURCE, np.arange(1, frame.height + 1), options)
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def _refuse_after_fork() -> None:
+    """A forked child has none of Polars' threads, and would wait for them for ever."""
+    if _first_process() != os.getpid():
+        raise NearkinError(
+            "Tables cannot be read in a process forked after its parent read one. Start workers "
+            'with multiprocessing.get_context("spawn") or "forkserver", or use threads or joblib.'
+        )
 
 
 def _read_path(source: Any, name: str, options: ReadOptions, in_batches: bool) -> Iterator[Table]:

@@ -18,6 +18,7 @@ from nearkin.errors import NearkinError
 
 # The address of a cell that is not written as an empty element.
 _ADDRESS = re.compile(rb"""<(?:\w+:)?c [^<>]*?\br=["']([A-Za-z]+)([0-9]{1,10})[^<>]*(?<!/)>""")
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 def read_workbook(
@@ -29,7 +30,9 @@ def read_workbook(
         stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
         rows, first_row, notices = _sheet_rows(book, sheet, source)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except NearkinError:
+        raise
+    except _DAMAGE as error:
         raise NearkinError(
             f"{source} cannot be read as a workbook: it is damaged, or of another kind. "
             "Save it again as xlsx or CSV."
