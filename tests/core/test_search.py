@@ -114,7 +114,7 @@ def test_worst_case_rounding_in_the_scan():
     rows = np.random.default_rng(0).normal(size=(4000, 16))
     index = Index(rows, Metric(), engine="scan")
     lists_of(index, rows[:20], Reach(1, 0.0))
-    grid = index._planned[ENGINES][1]._grid
+    grid = index.planner.engine_for(0, Reach(1, 0.0), 1)._rounder.grid
     sampled = np.isin(
         rows[:, 0], np.r_[index.points.sample(256)[:, 0], index.points.sample(65)[:, 0]]
     )
@@ -160,7 +160,7 @@ def test_engines_prune(engine, columns, most):
     )
     index = Index(both[:40_000], Metric(), engine=engine)
     nearest_k(index, both[40_000:], 5, n_jobs=1)
-    assert index._planned[ENGINES][1].keys_per_query < most * 40_000
+    assert index.planner.engine_for(0, Reach(1, 0.0), 1).keys_per_query < most * 40_000
 
 
 def test_a_million_identical_rows_are_one_entry():

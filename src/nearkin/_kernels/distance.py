@@ -4,13 +4,10 @@ Every reported distance comes from here. The screens only decide which rows are 
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._runtime.jit import helper, kernel
+from nearkin._runtime.jit import helper
 
 # SKIPPING_BLANKS is Euclidean over the columns that both rows have, scaled up to all columns.
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, SKIPPING_BLANKS = range(5)
@@ -55,8 +52,6 @@ def _root(norm: int, power: float, total: float) -> float:
 
 @helper
 def _finish(norm: int, terms: Terms, total: float, row: Floats, query: Floats) -> float:
-    if norm in (MANHATTAN, CHEBYSHEV):
-        return total
     unit = 1.0
     if not _SAFE_LOW < total < _SAFE_HIGH:
         # Sum again in units of the largest gap, as hypot does.
@@ -107,18 +102,13 @@ def measure_rows(
                 norm, terms.power, sum_d, column_gap(weighted, terms, j, d[j] - query[j])
             )
         out[i], out[second], out[third], out[fourth] = sum_a, sum_b, sum_c, sum_d
+    if norm in (MANHATTAN, CHEBYSHEV):
+        return
+    is_plain = norm != SKIPPING_BLANKS
     for i in range(len(rows)):
+        is_plain &= (out[i] > _SAFE_LOW) & (out[i] < _SAFE_HIGH)
+    # Two loops, so that the usual one can run on vectors.
+    for i in range(len(rows) if is_plain else 0):
+        out[i] = _root(norm, terms.power, out[i])
+    for i in range(0 if is_plain else len(rows)):
         out[i] = _finish(norm, terms, out[i], points[rows[i]], query)
-
-
-@cache
-def measure_for(norm: int, weighted: bool) -> Callable[..., Any]:
-    @kernel
-    def measure(terms: Terms, points: Floats, queries: Floats, found: Neighborhoods) -> None:
-        """Fill in the distance of each query's candidates."""
-        for query in range(len(queries)):
-            start, stop = found.start[query], max(found.stop[query], 0)
-            rows, out = found.point[start:stop], found.distance[start:stop]
-            measure_rows(norm, weighted, terms, points, queries[query], rows, out)
-
-    return measure

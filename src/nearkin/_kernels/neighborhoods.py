@@ -22,6 +22,13 @@ class Neighborhoods(NamedTuple):
     distance: Floats
 
 
+class Part(NamedTuple):
+    """One of several equal shares of the training rows, when threads share a query."""
+
+    number: int
+    of: int
+
+
 class Groups(NamedTuple):
     """The identical training rows behind each point, in ascending order.
 

@@ -17,13 +17,16 @@ import numpy as np
 
 from nearkin._kernels import simd
 from nearkin._kernels.casts import float32, int32, uint32
+from nearkin._kernels.rank import SHORT_LIST
 from nearkin._kernels.vector import Vector, greater, lesser
-from nearkin._runtime.arrays import Array, Ints
+from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper
 
 LANES = 16
 _INFINITE_BITS = 0x7F800000
 _SEARCH_STEPS = 24
+# Up to this size, comparing every key with every other is quickest: no branch can be mispredicted.
+SMALL_POOL = 64
 
 
 class Slack(NamedTuple):
@@ -47,6 +50,7 @@ class Quota(NamedTuple):
     stretch: float
     first_cut: int  # the pool size at which k rows are likely to be in hand
     rows: Ints  # int32: rows behind each slot; empty when that is always one
+    work: Floats  # one cell, where the screen reports the keys that it computed a query
 
 
 @helper
@@ -81,6 +85,12 @@ def next_cut(size: int) -> int:
 
 
 @helper
+def _pad(pool: Pool, size: int) -> None:
+    # NaN fills out the last vector: it compares false, and its bits sort above every key.
+    simd.store(pool.key, size, simd.splat(float32(math.nan), LANES))
+
+
+@helper
 def _rows_within(pool: Pool, size: int, count: Ints, bound: float) -> int:
     if len(count):
         rows = 0
@@ -106,8 +116,23 @@ def _key_range(pool: Pool, size: int) -> tuple[int, int]:
 
 
 @helper
+def _kth_key(pool: Pool, size: int, k: int) -> float:
+    """The largest key that has fewer than k under it."""
+    zero = simd.splat(int32(0), LANES)
+    largest = simd.reinterpret(zero, float32)
+    for i in range(0, size, LANES):
+        keys, under = simd.load(pool.key, i, LANES), zero
+        for other in range(size):
+            under = under + simd.where(keys > pool.key[other], zero + 1, zero)
+        largest = greater(simd.where(under < k, keys, largest), largest)
+    return int32(simd.largest_integer(simd.reinterpret(largest, int32))).view(float32)
+
+
+@helper
 def _kth_bound(pool: Pool, size: int, quota: Quota) -> float:
     """A key at or under which lie k rows, and few more; infinite when there are not k."""
+    if quota.k <= size <= SMALL_POOL and not len(quota.rows):
+        return _kth_key(pool, size, quota.k)
     low_bits, high_bits = _key_range(pool, size)
     low, high = int32(low_bits).view(float32), int32(high_bits).view(float32)
     rows_low = 0
@@ -136,11 +161,33 @@ def _kth_bound(pool: Pool, size: int, quota: Quota) -> float:
 @helper
 def cut(pool: Pool, size: int, limit: float, quota: Quota, slack: Slack) -> tuple[int, float]:
     """Lower the limit as far as the pool allows and drop the rest; returns the size and limit."""
-    # NaN pads the last vector: it compares false, and its bits sort above every key.
-    simd.store(pool.key, size, simd.splat(float32(math.nan), LANES))
+    _pad(pool, size)
     limit = min(limit, limit_for(key_distance(_kth_bound(pool, size, quota), slack), slack))
     kept = 0
     for i in range(0, size, LANES):
         keys = simd.load(pool.key, i, LANES)
         kept = offer(pool, kept, keys, simd.load(pool.slot, i, LANES), keys <= limit)
     return kept, limit
+
+
+@helper
+def name_points(pool: Pool, size: int, point: Ints, scratch: Ints) -> None:
+    """Turn the pool's slots into points. A small pool is put in order, so that ranking is quick.
+
+    `scratch` is int32, twice SMALL_POOL long.
+    """
+    if size > SHORT_LIST:
+        for i in range(size):
+            pool.slot[i] = point[uint32(pool.slot[i])]
+        return
+    _pad(pool, size)
+    for i in range(0, size, LANES):
+        # Each key's position replaces its lowest bits, so that no two are equal.
+        bits = simd.reinterpret(simd.load(pool.key, i, LANES), int32)
+        simd.store(scratch, i, (bits & -SMALL_POOL) | (simd.lane_numbers(LANES) + i))
+        simd.store(scratch, SMALL_POOL + i, simd.load(pool.slot, i, LANES))
+    for entry in range(size):
+        under = simd.count_lanes(simd.load(scratch, 0, LANES) < scratch[entry])
+        if size > LANES:
+            under += simd.count_lanes(simd.load(scratch, LANES, LANES) < scratch[entry])
+        pool.slot[uint32(under)] = point[uint32(scratch[SMALL_POOL + entry])]

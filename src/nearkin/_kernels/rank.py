@@ -9,6 +9,8 @@ from nearkin._runtime.jit import helper, kernel
 
 # A bucket fuller than this is too much for the final insertion pass.
 _CROWDED = 16
+# A list this short is left to that pass alone. The screens deliver such lists nearly in order.
+SHORT_LIST = 32
 
 
 class Reach(NamedTuple):
@@ -95,11 +97,17 @@ def rank(
     `buckets` is scratch for two more than twice the longest list.
     """
     for query in range(len(found.start)):
-        start, stop = found.start[query], found.stop[query]
+        start, stop = found.start[query], max(found.stop[query], found.start[query])
         distance, point = ranked.distance[start:stop], ranked.point[start:stop]
-        sorted_size, fullest = _bucket_entries(
-            found.distance[start:stop], found.point[start:stop], distance, point, buckets, reach.k
-        )
+        given, numbers = found.distance[start:stop], found.point[start:stop]
+        sorted_size, fullest = len(point), 0
+        if len(point) <= SHORT_LIST:
+            for i in range(len(point)):
+                distance[i], point[i] = given[i], numbers[i]
+        else:
+            sorted_size, fullest = _bucket_entries(
+                given, numbers, distance, point, buckets, reach.k
+            )
         stride = 1 if fullest <= _CROWDED else fullest // 2
         while True:
             sort_entries(distance[:sorted_size], point[:sorted_size], stride)

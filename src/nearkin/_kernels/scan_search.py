@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin._kernels import simd
-from nearkin._kernels.casts import float32, int64, uint32
+from nearkin._kernels.casts import float32, int32, int64, uint32
 from nearkin._kernels.distance import EUCLIDEAN
-from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods
+from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods, Part
 from nearkin._kernels.pool import (
     LANES,
     Pool,
@@ -24,11 +24,20 @@ from nearkin._kernels.pool import (
     is_too_coarse,
     key_distance,
     limit_for,
+    name_points,
     next_cut,
     offer,
 )
-from nearkin._kernels.scan_tile import TILE, Rounded, keys_of, score_tile, tile_from, tile_of
-from nearkin._kernels.vector import Vector, greater
+from nearkin._kernels.scan_tile import (
+    MAX_CELLS,
+    TILE,
+    Rounded,
+    keys_of,
+    score_tile,
+    tile_from,
+    tile_of,
+)
+from nearkin._kernels.vector import Vector, greater, lesser
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
@@ -57,13 +66,12 @@ class Group(NamedTuple):
     rounded: Rounded
     blocks: Ints  # the same rows, packed
     home: Ints  # int32: each query's nearest cell
-    length: Floats  # each query's distance from the grid's centre; only needed with outliers
     to_center: Array  # float32 (cells, padded queries)
     counts: Ints  # int32 (2, padded queries): pool size, and the size at which to cut
     floor: Ints  # int32: the score that a row must beat
     limits: Array  # float32 (2, padded queries): the limit as a key, and as a distance
     active: Ints  # uint32: the queries that need the current cell
-    scores: Ints  # int32: one tile
+    scores: Ints  # int32: scratch for a tile, or a small pool
     key: Array  # float32: the keys beside the candidates
 
 
@@ -145,10 +153,12 @@ def _scan_blocks(
         passed, best = 0, _best_lead(scores[0], group.floor[queries[0]])
         for i in range(1, TILE):
             best = greater(best, _best_lead(scores[i], group.floor[queries[i]]))
-        if simd.any_lane(best > 0):
+        if simd.count_lanes(best > 0):
             for i in range(TILE):
                 simd.store(group.scores, i * LANES, scores[i])
-                passed |= simd.any_lane(_best_lead(scores[i], group.floor[queries[i]]) > 0) << i
+                passed |= (
+                    simd.count_lanes(_best_lead(scores[i], group.floor[queries[i]]) > 0) > 0
+                ) << i
         while passed:
             member = simd.lowest_bit(passed)
             passed &= passed - 1
@@ -172,20 +182,17 @@ def _scan_blocks(
 
 @helper
 def _measure_centers(norm: int, cells: Cells, group: Group) -> None:
-    for first in range(0, len(cells.centers), TILE):
-        for block in range(len(group.blocks)):
+    for block in range(len(group.blocks)):
+        nearest = simd.splat(int32(0x7FFFFFFF), LANES)
+        for first in range(0, len(cells.centers), TILE):
             scores = score_tile(norm, group.blocks[block], tile_from(cells.centers, first))
             for i in range(TILE):
-                simd.store(group.scores, i * LANES, scores[i])
-            for cell in range(first, min(first + TILE, len(cells.centers))):
-                keys = keys_of(
-                    simd.load(group.scores, (cell - first) * LANES, LANES), cells.center_size[cell]
-                )
-                simd.store(
-                    group.to_center[cell],
-                    block * LANES,
-                    simd.square_root(keys) if norm == EUCLIDEAN else keys,
-                )
+                cell = uint32(min(first + i, len(cells.centers) - 1))
+                keys = keys_of(scores[i], cells.center_size[cell])
+                distances = simd.square_root(keys) if norm == EUCLIDEAN else keys
+                simd.store(group.to_center[cell], block * LANES, distances)
+                nearest = lesser(nearest, (simd.reinterpret(keys, int32) & -MAX_CELLS) | cell)
+        simd.store(group.home, block * LANES, nearest & (MAX_CELLS - 1))
 
 
 @helper
@@ -208,17 +215,31 @@ def _choose_active(cells: Cells, group: Group, cell: int, at_home: bool) -> int:
 
 
 @helper
-def _finish_query(
+def _start_query(
     norm: int, cells: Cells, group: Group, quota: Quota, found: Neighborhoods, query: int
 ) -> None:
+    if query < len(found.start) and group.rounded.residual[query] < math.inf:
+        slack, room = (
+            _slack(norm, cells, group, quota, query),
+            len(_pool(group, found, query).key) - 3 * LANES,
+        )
+        group.counts[0, query], group.counts[1, query] = 0, min(quota.first_cut, room)
+        _set_limit(group, query, limit_for(quota.radius, slack), slack)
+    else:
+        _give_up(group, query, TOO_COARSE)
+
+
+@helper
+def _finish_query(
+    cells: Cells, group: Group, found: Neighborhoods, query: int, outliers: int
+) -> None:
     """Turn slots into points, and add the outliers that might be near enough."""
-    if group.counts[0, query] > quota.first_cut:
-        _cut_pool(norm, cells, group, quota, found, query)
     pool, size = _pool(group, found, query), int64(group.counts[0, query])
-    for i in range(size):
-        pool.slot[i] = cells.point[uint32(pool.slot[i])]
-    for i in range(len(cells.outlier) if size >= 0 else 0):
-        if cells.outlier_length[i] > (group.length[query] + group.limits[1, query]) * 1.00001:
+    if size > 0:
+        name_points(pool, size, cells.point, group.scores)
+    reach = group.rounded.length[query] + group.rounded.residual[query] + group.limits[1, query]
+    for i in range(outliers if size >= 0 else 0):
+        if cells.outlier_length[i] > reach * 1.00001:
             break
         if size == len(pool.slot):
             size = TOO_COARSE
@@ -232,36 +253,29 @@ def _finish_query(
 @cache
 def scan_for(norm: int) -> Callable[..., Any]:
     @kernel
-    def scan_cells(cells: Cells, group: Group, quota: Quota, found: Neighborhoods) -> int:
-        """Write each query's candidates to its equal share of `found`; returns the keys computed."""
-        first_home, last_home = len(cells.centers), 0
-        for query in range(len(group.floor)):
-            if query < len(found.start) and group.rounded.residual[query] < math.inf:
-                first_home, last_home = (
-                    min(first_home, group.home[query]),
-                    max(last_home, group.home[query]),
-                )
-                slack = _slack(norm, cells, group, quota, query)
-                room = len(found.point) // len(found.start) - 3 * LANES
-                group.counts[0, query], group.counts[1, query] = 0, min(quota.first_cut, room)
-                _set_limit(group, query, limit_for(quota.radius, slack), slack)
-            else:
-                _give_up(group, query, TOO_COARSE)
+    def scan_cells(
+        cells: Cells, group: Group, quota: Quota, found: Neighborhoods, part: Part
+    ) -> None:
+        """Write each query's candidates to its equal share of `found`."""
         _measure_centers(norm, cells, group)
+        for query in range(len(group.floor)):
+            _start_query(norm, cells, group, quota, found, query)
         strip, tiles = 1 + _STRIP_BYTES // (cells.blocks.shape[1] * LANES * 4), 0
         # The home cells come first, to bring the limits down before anything else is decided.
         for step in range(2 * len(cells.centers)):
-            cell, at_home = step % len(cells.centers), step < len(cells.centers)
-            if at_home and not first_home <= cell <= last_home:
-                continue
+            at_home = step < len(cells.centers)
+            cell = step if at_home else step - len(cells.centers)
             count, end = _choose_active(cells, group, cell, at_home), cells.start[cell + 1]
-            for first in range(cells.start[cell], end if count else 0, strip):
+            start = cells.start[cell] + (cell + part.number) % part.of * strip if count else end
+            for first in range(start, end, strip * part.of):
                 for tile in range(0, count, TILE):
                     tiles += _scan_blocks(
                         norm, cells, group, quota, found, cell, tile, first, min(first + strip, end)
                     )
         for query in range(len(found.start)):
-            _finish_query(norm, cells, group, quota, found, query)
-        return tiles * TILE * LANES
+            if group.counts[0, query] > quota.first_cut:
+                _cut_pool(norm, cells, group, quota, found, query)
+            _finish_query(cells, group, found, query, 0 if part.number else len(cells.outlier))
+        quota.work[0] = 1 + tiles * TILE * LANES * part.of / len(found.start)
 
     return scan_cells

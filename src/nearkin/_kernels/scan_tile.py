@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin._kernels import simd
-from nearkin._kernels.casts import float32, int32
-from nearkin._kernels.distance import EUCLIDEAN, MANHATTAN
+from nearkin._kernels.casts import float32
+from nearkin._kernels.distance import MANHATTAN
 from nearkin._kernels.pool import LANES
 from nearkin._kernels.vector import Vector, greater, lesser
 from nearkin._runtime.arrays import Array, Floats, Ints
@@ -29,7 +29,7 @@ TILE = 6
 LONGEST = 23_000.0
 MAX_CELLS = 4096
 # Lower than any real score, which is at least -2 * LONGEST^2, yet safe to subtract a floor from.
-_EMPTY_LANE = -1_600_000_000
+EMPTY_LANE = -1_600_000_000
 
 Tile = tuple[Ints, ...]
 
@@ -45,6 +45,7 @@ class Grid(NamedTuple):
 class Rounded(NamedTuple):
     pairs: Ints  # int32 (rows, pairs): two int16 coordinates each
     size: Ints  # int32
+    length: Array  # float32, in the scan's norm
     residual: Array  # float32; infinite for a row too long to round, which is stored as zeros
 
 
@@ -83,6 +84,8 @@ def _round_one(
 @helper
 def _round_mixed(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
     length = residual = 0.0
+    for place in range(len(places)):
+        places[place] = 0
     for column in range(len(row)):
         place, spare = grid.place[column], grid.place[column + 1] - grid.place[column] - 1
         value = row[column] - grid.center[column]
@@ -98,22 +101,26 @@ def _round_mixed(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[floa
 @cache
 def round_for(norm: int) -> Callable[..., Any]:
     @kernel
-    def round_rows(points: Floats, grid: Grid, places: Ints, size: Ints, residual: Array) -> None:
-        """Fill `places`, int16 and zero at first, and the rest of a `Rounded`."""
+    def round_rows(points: Floats, grid: Grid, places: Ints, rounded: Rounded) -> None:
+        """Fill `rounded`, whose pairs are `places` seen as int32, and zero at first."""
         for row in range(len(points)):
+            mine = places[row]
             if len(grid.place):
-                length, rest = _round_mixed(norm, points[row], grid, places[row])
+                squares, rest = _round_mixed(norm, points[row], grid, mine)
             else:
-                length, rest = _round_numbers(norm, points[row], grid, places[row])
-            total = 0
-            if length > LONGEST * LONGEST:
-                length, rest = 0.0, math.inf
-                for place in range(places.shape[1]):
-                    places[row, place] = 0
-            for place in range(places.shape[1] if norm == MANHATTAN else 0):
-                total += places[row, place]
-            size[row] = total if norm == MANHATTAN else length
-            residual[row] = rest if norm == MANHATTAN else math.sqrt(rest)
+                squares, rest = _round_numbers(norm, points[row], grid, mine)
+            if squares > LONGEST * LONGEST:
+                squares, rest = 0.0, math.inf
+                for place in range(len(mine)):
+                    mine[place] = 0
+            if norm == MANHATTAN:
+                total = length = 0
+                for place in range(len(mine)):
+                    total, length = total + mine[place], length + abs(mine[place])
+                rounded.size[row], rounded.length[row], rounded.residual[row] = total, length, rest
+            else:
+                rounded.size[row], rounded.length[row] = squares, math.sqrt(squares)
+                rounded.residual[row] = math.sqrt(rest)
 
     return round_rows
 
@@ -129,7 +136,7 @@ def pack_blocks(rounded: Rounded, members: Ints, blocks: Ints) -> None:
         simd.prefetch(
             rounded.pairs, max(0, members[min(slot + 8, len(members) - 1)]) * rounded.pairs.shape[1]
         )
-        block[0, lane] = -(rounded.size[row] >> 1) if row >= 0 else _EMPTY_LANE
+        block[0, lane] = -(rounded.size[row] >> 1) if row >= 0 else EMPTY_LANE
         pairs = rounded.pairs[max(row, 0)]
         for pair in range(len(pairs)):
             block[pair + 1, lane] = pairs[pair] if row >= 0 else 0
@@ -188,44 +195,3 @@ def tile_from(pairs: Ints, first: int) -> Tile:
 @helper
 def keys_of(scores: Vector, size: int) -> Vector:
     return simd.convert(greater(size - scores - scores, 0), float32)
-
-
-@kernel
-def nearest_centers(pairs: Ints, centers: Ints, cell: Ints, best: Ints) -> None:
-    """Each row's nearest centre, or one nearly as near, by Euclidean distance. `best` is scratch."""
-    for first in range(0, len(pairs), TILE):
-        rows = tile_from(pairs, first)
-        for i in range(TILE):
-            simd.store(best, i * LANES, simd.splat(int32(_EMPTY_LANE), LANES))
-        for block in range(len(centers)):
-            scores, numbers = (
-                score_tile(EUCLIDEAN, centers[block], rows),
-                simd.lane_numbers(LANES) + block * LANES,
-            )
-            for i in range(TILE):
-                # The centre's number replaces the score's lowest bits, so one maximum finds both.
-                marked = (scores[i] & -MAX_CELLS) | numbers
-                simd.store(best, i * LANES, greater(simd.load(best, i * LANES, LANES), marked))
-        for i in range(min(TILE, len(pairs) - first)):
-            cell[first + i] = simd.largest_integer(simd.load(best, i * LANES, LANES)) & (
-                MAX_CELLS - 1
-            )
-
-
-@kernel
-def measure_radii(norm: int, places: Ints, centers: Ints, cell: Ints, radius: Array) -> None:
-    """Each row's distance from the centre of its cell."""
-    for row in range(len(places)):
-        mine, center, total = places[row], centers[cell[row]], 0
-        for place in range(len(mine)):
-            gap = int32(mine[place] - center[place])
-            total += abs(gap) if norm == MANHATTAN else gap * gap
-        radius[row] = total if norm == MANHATTAN else math.sqrt(total)
-
-
-@kernel
-def sum_cells(places: Ints, cell: Ints, sums: Floats) -> None:
-    for row in range(len(places)):
-        mine, total = places[row], sums[cell[row]]
-        for place in range(len(mine)):
-            total[place] += mine[place]

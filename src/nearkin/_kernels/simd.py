@@ -145,11 +145,11 @@ def lane_numbers(typer: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def any_lane(typer: Any, mask: Any) -> Any:
+def count_lanes(typer: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.icmp_unsigned("!=", _mask_bits(builder, values[0]), _INT64(0))
+        return _count_bits(builder, values[0])
 
-    return types.boolean(mask), emit
+    return types.int64(mask), emit
 
 
 @intrinsic

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from nearkin._kernels.distance import Terms, measure_rows
-from nearkin._kernels.neighborhoods import NO_ROOM, Neighborhoods
+from nearkin._kernels.neighborhoods import NO_ROOM, Neighborhoods, Part
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import helper, kernel
@@ -67,13 +67,14 @@ def sweep_for(norm: int, weighted: bool) -> Callable[..., Any]:
         reach: Reach,
         found: Neighborhoods,
         scratch: Floats,
+        part: Part,
     ) -> None:
-        """Write the queries' measured candidates end to end in `found`. `scratch` is as long."""
+        """Write the queries' measured candidates end to end in `found`. `scratch` holds one list."""
         filled = 0
         for query in range(len(queries)):
             distance, point = found.distance[filled:], found.point[filled:]
             size, limit, cut_at = 0, _widen(reach.radius, reach), reach.k
-            for first in range(0, len(points), ROWS_AT_A_TIME):
+            for first in range(part.number * ROWS_AT_A_TIME, len(points), part.of * ROWS_AT_A_TIME):
                 end = size + min(ROWS_AT_A_TIME, len(points) - first)
                 if end > len(point):
                     size = NO_ROOM
@@ -89,6 +90,8 @@ def sweep_for(norm: int, weighted: bool) -> Callable[..., Any]:
                 if size - cut_at > cut_at:
                     size, limit = _keep_nearest(distance[:size], point[:size], reach, scratch)
                     cut_at = size
+            if size > cut_at + (cut_at >> 2):
+                size, limit = _keep_nearest(distance[:size], point[:size], reach, scratch)
             found.start[query], found.stop[query] = filled, (size if size < 0 else filled + size)
             filled += max(size, 0)
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from nearkin._kernels.neighborhoods import Groups, Neighborhoods, group_row, group_size, rows_up_to
-from nearkin._kernels.rank import is_tied, sort_entries
+from nearkin._kernels.neighborhoods import Groups, group_row, group_size, rows_up_to
+from nearkin._kernels.rank import is_tied
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._runtime.jit import helper, kernel
+from nearkin._runtime.jit import helper
 
 SHARE, ALL, FIRST, ERROR = range(4)
 
@@ -94,48 +94,3 @@ def taken_row(groups: Groups, point: int, own: Own, number: int) -> int:
     """The point's row at this number, not counting the row that is left out."""
     row = group_row(groups, point, number)
     return group_row(groups, point, number + 1) if point == own.point and row >= own.row else row
-
-
-@kernel
-def nearest_rows(
-    lists: Neighborhoods,
-    groups: Groups,
-    left_out: Ints,
-    position: Ints,
-    distances: Floats,
-    rows: Ints,
-    taken: Ints,
-) -> None:
-    """Exactly k rows a query, ordered by (distance, row), at its `position` in the two outputs."""
-    k = rows.shape[1]
-    for query in range(len(position)):
-        own, out_distance, out_row = (
-            own_of(left_out, query),
-            distances[position[query]],
-            rows[position[query]],
-        )
-        distance = lists.distance[lists.start[query] : lists.stop[query]]
-        point = lists.point[lists.start[query] : lists.stop[query]]
-        if not len(groups.row) and own.row < 0:
-            for i in range(k):
-                out_distance[i], out_row[i] = distance[i], point[i]
-            continue
-        filled = first = 0
-        while filled < k:
-            # Points at one distance interleave their rows.
-            end, available, run = first, 0, filled
-            while end < len(point) and distance[end] == distance[first]:
-                taken[end] = group_size(groups, point[end]) - (point[end] == own.point)
-                available, end = available + taken[end], end + 1
-            if available > k - filled:
-                take_earliest(groups, point[first:end], own, k - filled, taken[first:end])
-            for entry in range(first, end):
-                for number in range(taken[entry]):
-                    out_distance[filled], out_row[filled] = (
-                        distance[first],
-                        taken_row(groups, point[entry], own, number),
-                    )
-                    filled += 1
-            if end - first > 1:
-                sort_entries(out_distance[run:filled], out_row[run:filled], (filled - run) // 2)
-            first = end

@@ -68,12 +68,12 @@ def _exp2(exponents: Vector) -> Vector:
 
 @helper
 def _gaps(
-    boxed: bool, capped: bool, values: Array, at: int, coordinate: float, cap: float
+    capped: bool, zero: Vector, values: Array, at: int, coordinate: float, cap: float
 ) -> Vector:
     """One column's gaps; NaN where either side is blank."""
-    gaps = simd.convert(simd.load(values, at, BRANCHES) - coordinate, np.float32)
-    if boxed:
-        above = simd.convert(coordinate - simd.load(values, at + BRANCHES, BRANCHES), np.float32)
+    gaps = simd.convert(simd.load(values, at, zero) - coordinate, np.float32)
+    if values.ndim > 1:
+        above = simd.convert(coordinate - simd.load(values, at + BRANCHES, zero), np.float32)
         gaps = greater(0.0, greater(gaps, above))
     else:
         gaps = simd.magnitude(gaps)
@@ -84,7 +84,7 @@ def _gaps(
 def screen_keys(
     norm: int,
     capped: bool,
-    boxed: bool,
+    zero: Vector,
     values: Array,
     at: int,
     stride: int,
@@ -92,11 +92,13 @@ def screen_keys(
     cap: Array,
     power: float,
 ) -> Vector:
-    """Keys of the eight rows or boxes at `values[at]`, whose columns lie `stride` apart."""
-    zero = simd.splat(np.float32(0.0), BRANCHES)
+    """Keys, as many as `zero` has lanes, from a tree's `boxes` or its flat `values`.
+
+    The first column is at `at`, and the others follow `stride` apart.
+    """
     total = shared = zero
     for column in range(len(query)):
-        gaps = _gaps(boxed, capped, values, at + column * stride, query[column], cap[column])
+        gaps = _gaps(capped, zero, values, at + column * stride, query[column], cap[column])
         if norm == MANHATTAN:
             total = total + gaps
         elif norm in (CHEBYSHEV, MINKOWSKI):
@@ -112,7 +114,7 @@ def screen_keys(
         # Powers are taken in units of the largest gap, so that no exponent overflows them.
         inverse, powers = 1.0 / greater(total, _UNDERFLOW), zero
         for column in range(len(query)):
-            gaps = _gaps(boxed, capped, values, at + column * stride, query[column], cap[column])
+            gaps = _gaps(capped, zero, values, at + column * stride, query[column], cap[column])
             powers = powers + _exp2(_log2(lesser(gaps * inverse, 1.0)) * power)
         return total * _exp2(_log2(greater(powers, 1.0)) * (1.0 / power))
     return total

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from nearkin._kernels import simd
-from nearkin._kernels.casts import float32, int32, int64, uint32
+from nearkin._kernels.casts import float32, int32, int64
 from nearkin._kernels.distance import EUCLIDEAN, SKIPPING_BLANKS
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods
 from nearkin._kernels.pool import (
@@ -16,6 +16,7 @@ from nearkin._kernels.pool import (
     cut,
     is_too_coarse,
     limit_for,
+    name_points,
     next_cut,
     offer,
 )
@@ -31,7 +32,7 @@ class Walk(NamedTuple):
     """Scratch for one query at a time."""
 
     query: Array  # in the tree's coordinates
-    path: Ints  # int32 (MAX_DEPTH, 2 * BRANCHES): a node's box keys, then its number
+    path: Ints  # int32: for each depth, a node's box keys, then eight places for its number
     key: Array  # float32: the keys beside the candidates
 
 
@@ -49,7 +50,7 @@ def _next_branch(path: Ints, depth: int, limit: float) -> tuple[int, int]:
         if nearest <= limit_bits:
             visited = simd.splat(int32(_VISITED), BRANCHES)
             simd.store(path, depth * 2 * BRANCHES, simd.where(keys == nearest, visited, keys))
-            return path[depth, BRANCHES] * BRANCHES + (nearest & (BRANCHES - 1)), depth
+            return path[(2 * depth + 1) * BRANCHES] * BRANCHES + (nearest & (BRANCHES - 1)), depth
         depth -= 1
     return 0, depth
 
@@ -70,17 +71,20 @@ def _collect(
     query, columns, lanes = walk.query, len(walk.query), simd.lane_numbers(BRANCHES)
     size, limit, cut_at, last_size = 0, limit_for(quota.radius, slack), quota.first_cut, 0
     node, depth, work = 0, -1, 0
+    box_zeros, row_zeros = simd.splat(float32(0.0), BRANCHES), simd.splat(float32(0.0), LANES)
     while True:
         if node or depth < 0:
             depth += 1
             at = node * columns * 2 * BRANCHES
-            keys = screen_keys(norm, capped, True, tree.boxes, at, 2 * BRANCHES, query, cap, power)
+            keys = screen_keys(
+                norm, capped, box_zeros, tree.boxes, at, 2 * BRANCHES, query, cap, power
+            )
             simd.store(
                 walk.path,
                 depth * 2 * BRANCHES,
                 (simd.reinterpret(keys, int32) & -BRANCHES) | lanes,
             )
-            walk.path[depth, BRANCHES] = node
+            walk.path[(2 * depth + 1) * BRANCHES] = node
         branch, depth = _next_branch(walk.path, depth, limit)
         if depth < 0:
             break
@@ -89,13 +93,12 @@ def _collect(
         work += rows + BRANCHES
         if size + rows + LANES > len(pool.key):
             return NO_ROOM, work
-        for i in range(0, rows, BRANCHES):
+        for i in range(0, rows, LANES):
             keys = screen_keys(
-                norm, capped, False, tree.values, start * columns + i, rows, query, cap, power
+                norm, capped, row_zeros, tree.values, start * columns + i, rows, query, cap, power
             )
-            size = offer(
-                pool, size, keys, lanes + (start + i), (keys <= limit) & (lanes < rows - i)
-            )
+            places = simd.lane_numbers(LANES) + i
+            size = offer(pool, size, keys, places + start, (keys <= limit) & (places < rows))
         if size >= cut_at:
             size, limit = cut(pool, size, limit, quota, slack)
             cut_at, last_size = next_cut(size), size
@@ -117,19 +120,19 @@ def walk_for(norm: int, capped: bool) -> Callable[..., Any]:
         quota: Quota,
         walk: Walk,
         found: Neighborhoods,
-    ) -> int:
-        """Write the queries' candidates end to end in `found`; returns the keys computed."""
+    ) -> None:
+        """Write the queries' candidates end to end in `found`."""
         filled = total_work = 0
         for query in range(len(queries)):
             margin = place_query(norm, queries[query], frame, walk.query)
             slack = Slack(norm in (EUCLIDEAN, SKIPPING_BLANKS), quota.stretch, margin)
             pool = Pool(walk.key[: len(found.point) - filled], found.point[filled:])
             size, work = _collect(norm, capped, tree, frame.cap, power, walk, pool, quota, slack)
-            for i in range(size):
-                pool.slot[i] = tree.point[uint32(pool.slot[i])]
+            if size > 0:
+                name_points(pool, size, tree.point, walk.path)
             found.start[query], found.stop[query] = filled, (size if size < 0 else filled + size)
             filled += max(size, 0)
             total_work += work
-        return total_work
+        quota.work[0] = total_work / len(queries)
 
     return walk_tree

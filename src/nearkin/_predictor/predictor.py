@@ -1,5 +1,6 @@
 """A recipe applied to training rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,9 +14,13 @@ from nearkin._predictor.training import Training
 from nearkin._rule import Vote, Weighed, weigh_neighborhoods
 from nearkin._rule.nearest import Searchable
 from nearkin._rule.quantiles import Quantiles
+from nearkin._rule.single import SingleWeighing
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.threads import count_threads
 from nearkin._search import Index
+from nearkin.settings import check_k
+
+_ALL = slice(None)
 
 
 class Estimates(NamedTuple):
@@ -47,6 +52,10 @@ class Predictor:
         if index is not None:
             self._placed = {part.space: Placed(None, index, {}) for part in recipe.parts}
         self._expected: Floats | None = None
+        self._idle: dict[Part, list[SingleWeighing]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle": {}}
 
     def expected(self) -> Floats | None:
         """The adjustment's trend at each training row."""
@@ -89,15 +98,52 @@ class Predictor:
         own_rows: Ints | None = None,
         with_spread: bool = False,
         every_k: Ints | None = None,
+        is_kept: bool = True,
     ) -> None:
-        """Call `consume`, from any thread, with each batch of one part's neighbourhoods."""
+        """Call `consume`, from any thread, with each batch of one part's neighbourhoods.
+
+        Unless the batch `is_kept` after that call, its arrays may be used again.
+        """
         placed, points = self.place(part.space, codes)
         tally = self.tally(placed, with_spread)
+        dimensions = (codes if isinstance(placed.space, ScaledSpace) else points).shape[1]
+        is_single = codes.shape[0] == 1 and own_rows is None and not is_kept
+        if is_single and self._weigh_single(
+            part, placed.searched, tally, points, dimensions, consume
+        ):
+            return
         weigh_neighborhoods(
             placed.searched, points, tally.responses, part.rule, lambda weighed: consume(weighed, tally),
             every_k=every_k, own_rows=own_rows, n_jobs=self.n_jobs,
-            dimensions=codes.shape[1] if isinstance(placed.space, ScaledSpace) else None,
+            dimensions=dimensions if placed.space else None,
         )  # fmt: skip
+
+    def _weigh_single(
+        self,
+        part: Part,
+        index: Any,
+        tally: Tally,
+        point: Floats,
+        dimensions: int,
+        consume: Callable[[Weighed, Tally], object],
+    ) -> bool:
+        """Answer by the quick path, once earlier queries show that it may be worth setting up."""
+        if type(index) is not Index or not index.planner.asked or callable(part.rule.weights):
+            return False
+        idle = self._idle.setdefault(part, [])
+        try:
+            single = idle.pop()
+        except IndexError:
+            single = None
+        if single is None or single.responses is not tally.responses or single.search.uses <= 0:
+            check_k(part.rule.k if part.rule.radius == np.inf else 1, index.rows)
+            single = SingleWeighing(
+                index, tally.responses, part.rule, dimensions, point, count_threads(self.n_jobs)
+            )
+        if weighed := single.weigh(point):
+            consume(weighed, tally)
+        idle.append(single)
+        return weighed is not None
 
     def estimate(
         self,
@@ -121,7 +167,7 @@ class Predictor:
         for part in recipe.parts:
 
             def add(weighed: Weighed, tally: Tally, part: Part = part) -> None:
-                rows, totals = weighed.position, weighed.totals[:, 0]
+                rows, totals = weighed.position if count > 1 else _ALL, weighed.totals[:, 0]
                 actual = tally.mean(totals)
                 if part.strength and recipe.adjustment and trend is not None:
                     adjusted = recipe.adjustment.adjusted(actual, tally.trend(totals), trend[rows])
@@ -132,7 +178,7 @@ class Predictor:
                 if spread is not None:
                     spread[rows] += part.share * tally.spread(totals)
 
-            self.weigh(part, codes, add, own_rows, with_spread)
+            self.weigh(part, codes, add, own_rows, with_spread, is_kept=False)
         if recipe.pull:
             mean = (1.0 - recipe.pull) * mean + recipe.pull * self.training.mean
         return Estimates(mean, nearest, spread)
@@ -216,7 +262,8 @@ class Predictor:
 
 
 def _has_blank(codes: Floats) -> bool:
-    return bool(codes.size and np.isnan(codes.min()))
+    # For a few numbers, Python's sum beats the cost of calling NumPy.
+    return math.isnan(sum(codes.ravel().tolist()) if codes.size < 64 else codes.min())
 
 
 def _dense(rows: Any) -> Array:

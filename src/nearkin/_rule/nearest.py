@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nearkin._kernels.ties import nearest_rows
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Batch, Groups, Reach
 from nearkin._search.points import points_of_rows
@@ -50,16 +49,30 @@ def nearest_k(
     distances, rows = np.empty((queries.shape[0], k)), np.empty((queries.shape[0], k), np.int64)
 
     def write(batch: Batch) -> None:
-        own = left_out[batch.position] if len(left_out) else NOBODY
-        nearest_rows(
-            batch.lists,
+        write_nearest(
+            batch,
             index.groups,
-            own,
-            batch.position,
+            left_out[batch.position] if len(left_out) else NOBODY,
             distances,
             rows,
-            np.empty_like(batch.lists.point),
         )
 
     index.search(queries, Reach(int(k) + (own_rows is not None), 0.0), write, n_jobs)
     return distances, rows
+
+
+def write_nearest(
+    batch: Batch, groups: Groups, left_out: Ints, distances: Floats, rows: Ints
+) -> None:
+    # Imported here because it loads Numba, which small predictions never need.
+    from nearkin._kernels.nearest import nearest_rows
+
+    nearest_rows(
+        batch.lists,
+        groups,
+        left_out,
+        batch.position,
+        distances,
+        rows,
+        np.empty_like(batch.lists.point),
+    )

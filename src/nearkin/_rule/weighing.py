@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin._kernels.combine import Members, combine_for
-from nearkin._kernels.ties import nearest_rows
 from nearkin._kernels.totals import nearest_of_each_class
 from nearkin._kernels.weights import Weighting
-from nearkin._rule.nearest import NOBODY, Searchable, pair_with_points
+from nearkin._rule.nearest import NOBODY, Searchable, pair_with_points, write_nearest
 from nearkin._rule.responses import Responses
 from nearkin._rule.rule import Rule
 from nearkin._runtime.arrays import Floats, Ints
@@ -191,32 +191,34 @@ def weigh_batch(
 ) -> tuple[Weighed, int]:
     """Apply the rule to ranked lists. Also counts those that hold no row beyond their ties."""
     position, lists = batch
-    own, entries = left_out[position] if len(left_out) else NOBODY, len(lists.point)
+    own = left_out[position] if len(left_out) else NOBODY
     if callable(rule.weights):
         weighting = weighting._replace(
             given=_call_weights(rule.weights, lists, groups, own, rule.k)
         )
+    weighed, combine = combining(batch, groups, responses, weighting, own)
+    refused, short = combine()
+    if refused >= 0:
+        inside, end, places = weighed.members.boundary[refused]
+        rows = np.sort(weighed._rows_of(refused, np.arange(inside, end))[0])
+        raise RefusedTie(int(position[refused]), rows, int(places), float(lists.distance[inside]))
+    return weighed, short
+
+
+def combining(
+    batch: Batch, groups: Groups, responses: Responses, weighting: Weighting, own: Ints
+) -> tuple[Weighed, partial[tuple[int, int]]]:
+    """The arrays for a batch's outcome, and the call that fills them."""
+    (position, lists), entries = batch, len(batch.lists.point)
     members = Members(
         np.empty(entries), np.empty(entries, np.int32), np.empty((len(position), 3), np.int64)
     )
     totals = np.zeros((len(position), len(weighting.k), responses.columns))
-    refused, short = combine_for(len(groups.row) > 0)(
-        lists,
-        groups,
-        own,
-        weighting,
-        responses.rows,
-        responses.sums,
-        members,
-        totals,
-        np.empty(entries + 1, np.int64),
+    given = lists, groups, own, weighting, responses.rows, responses.sums
+    call = partial(
+        combine_for(len(groups.row) > 0), *given, members, totals, np.empty(entries + 1, np.int64)
     )
-    weighed = Weighed(position, totals, lists, members, own, groups, responses)
-    if refused >= 0:
-        inside, end, places = members.boundary[refused]
-        rows = np.sort(weighed._rows_of(refused, np.arange(inside, end))[0])
-        raise RefusedTie(int(position[refused]), rows, int(places), float(lists.distance[inside]))
-    return weighed, short
+    return Weighed(position, totals, lists, members, own, groups, responses), call
 
 
 class RefusedTie(TieError):
@@ -245,9 +247,7 @@ def _call_weights(
     """A caller's weights for the k nearest rows' distances, as scikit-learn asks for them."""
     queries = len(lists.start)
     distances, rows = np.empty((queries, k)), np.empty((queries, k), np.int64)
-    nearest_rows(
-        lists, groups, own, np.arange(queries), distances, rows, np.empty_like(lists.point)
-    )
+    write_nearest(Batch(np.arange(queries), lists), groups, own, distances, rows)
     given = np.array(weights(distances), np.float64, order="C")
     if given.shape != distances.shape or not np.isfinite(given).all():
         raise NearkinError(

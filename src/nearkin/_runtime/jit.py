@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, update_wrapper
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -59,6 +59,14 @@ class kernel(Generic[Parameters, Result]):
                 return _interpret(self._function, args)
             self._compiled = _compile(self._function)
         return self._compiled(*args, **kwargs)
+
+
+def hurried(call: partial[Result]) -> Callable[[], Result]:
+    """A kernel's call without Numba's look-up of its argument types."""
+    compiled: Any = call.func._compiled  # type: ignore[attr-defined]
+    if compiled is None:
+        return call
+    return partial(compiled.compile(tuple(map(compiled.typeof_pyval, call.args))), *call.args)
 
 
 @contextmanager

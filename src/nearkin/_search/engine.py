@@ -1,18 +1,42 @@
 """What the engines have in common."""
 
 from abc import ABC, abstractmethod
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from nearkin._kernels.neighborhoods import Neighborhoods
+from nearkin._kernels.neighborhoods import Neighborhoods, Part
 from nearkin._kernels.rank import Reach
 from nearkin._kernels.sweep import ROWS_AT_A_TIME, sweep_for
 from nearkin._runtime.arrays import Floats, Ints
+from nearkin._search.costs import sweep_query_time
 from nearkin._search.points import Points
+
+WHOLE = Part(0, 1)
+
+
+class Prepared(NamedTuple):
+    """Kernel calls that fill `found` with measured candidates, unsorted, for the queries as they are then.
+
+    A query's `stop` may instead be NO_ROOM or TOO_COARSE.
+    """
+
+    found: Neighborhoods
+    steps: list[partial[None]]
+
+    def run(self) -> Neighborhoods:
+        for step in self.steps:
+            step()
+        return self.found
 
 
 class Engine(ABC):
     """Finds a superset of each neighbourhood. Engines differ only in speed."""
+
+    finer = 0  # the first of the planner's engines that may take the queries this one declines
+    most_together = 4096  # queries in one call
+    shares_a_query = True  # whether it can search one part of the rows
 
     def __init__(self, points: Points) -> None:
         self.points = points
@@ -22,32 +46,32 @@ class Engine(ABC):
         return None
 
     @abstractmethod
-    def chunk_size(self, reach: Reach) -> int:
-        """How many queries to hand over at once: some milliseconds' worth."""
+    def nanoseconds(self, reach: Reach) -> float:
+        """About how long a query takes."""
 
     @abstractmethod
-    def find(self, queries: Floats, reach: Reach, room: int) -> Neighborhoods:
-        """Measured candidates, unsorted, using about `room` entries a query.
-
-        A query's `stop` may instead be NO_ROOM or TOO_COARSE.
-        """
+    def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:
+        """A search that uses about `room` entries a query."""
 
 
 class SweepEngine(Engine):
     """No index: for small jobs, and for data that no screen can serve."""
 
-    def chunk_size(self, reach: Reach) -> int:
-        return max(1, min(1024, 4_000_000 // (len(self.points) * (self.points.columns + 4))))
+    def nanoseconds(self, reach: Reach) -> float:
+        return sweep_query_time(self.points, reach.k)
 
-    def find(self, queries: Floats, reach: Reach, room: int) -> Neighborhoods:
+    def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:
         points = self.points
         spare = min(len(points), ROWS_AT_A_TIME + room)
         found = empty_lists(len(queries), len(queries) * min(room, len(points)) + spare)
-        scratch = np.empty(min(len(found.point), len(points)))
-        sweep_for(points.norm, points.is_weighted)(
-            points.terms, points.values, queries, reach, found, scratch
+        scratch, sweep = (
+            np.empty(min(len(found.point), len(points))),
+            sweep_for(points.norm, points.is_weighted),
         )
-        return found
+        return Prepared(
+            found,
+            [partial(sweep, points.terms, points.values, queries, reach, found, scratch, part)],
+        )
 
 
 def empty_lists(queries: int, entries: int) -> Neighborhoods:

@@ -1,17 +1,22 @@
-"""Chooses an engine from the shape of the job."""
+"""Chooses and builds engines, from the shape of the job and the dimension of the data."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin._kernels.distance import EUCLIDEAN, MANHATTAN
 from nearkin._kernels.rank import Reach
+from nearkin._search import costs
 from nearkin._search.engine import Engine, SweepEngine
 from nearkin._search.points import Points
 
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
 ENGINES: tuple[str, ...] = ("scan", "tree", "fine_tree", "sweep")
+_PROBE_QUERIES, _PROBE_NEIGHBORS, _PROBE_CELLS = 12, 12, 50_000
+# A job shorter than this, in nanoseconds, cannot repay looking at the data.
+_WORTH_PROBING = 8e6
 
 
 class Plan(NamedTuple):
@@ -19,12 +24,109 @@ class Plan(NamedTuple):
     size: int = 0  # the scan's cells, or the rows in a tree's leaf
 
 
-def can_serve(engine: str, points: Points) -> bool:
+class _Built(NamedTuple):
+    plan: Plan
+    engine: Engine
+    queries: int  # how many it was planned for
+
+
+class Planner:
+    """Plans again whenever the queries have doubled, so that many small calls earn an index too.
+
+    Two threads may both build one; that wastes a little time, and needs no lock to survive a fork.
+    """
+
+    def __init__(self, points: Points, forced: str | None = None) -> None:
+        self._points, self._forced = points, forced
+        # By the first engine allowed.
+        self._built: dict[int, _Built] = {}
+        self.asked: dict[int, int] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Points, str | None]]:
+        return Planner, (self._points, self._forced)
+
+    def engine_for(
+        self, queries: int, reach: Reach, threads: int, first: int = 0, together: int | None = None
+    ) -> Engine:
+        """An engine from `ENGINES[first:]` for so many more queries, which come `together` at a time."""
+        expected = self.asked[first] = self.asked.get(first, 0) + queries
+        known = self._built.get(first)
+        if known is None or expected > 2 * known.queries:
+            plan = self._choose(
+                expected, together or queries, reach, first, threads, known and known.plan
+            )
+            engine = (
+                known.engine
+                if known and known.plan == plan
+                else _build(plan, self._points, threads)
+            )
+            engine.finer = ENGINES.index(plan.engine) + 1
+            known = self._built[first] = _Built(plan, engine, expected)
+        return known.engine
+
+    def _choose(
+        self,
+        queries: int,
+        together: int,
+        reach: Reach,
+        first: int,
+        threads: int,
+        built: Plan | None,
+    ) -> Plan:
+        points, allowed = self._points, ENGINES[first:]
+        sweep_time = queries * costs.sweep_query_time(points, reach.k)
+        if self._forced is None and sweep_time < costs.TREE_SETUP + costs.tree_build_time(points):
+            return built or Plan("sweep")
+        usable = [engine for engine in allowed if _can_serve(engine, points)]
+        if "tree" in usable and self._forced != "fine_tree":
+            usable.remove("fine_tree")
+        plans = [Plan(engine, _size_for(engine, points, queries)) for engine in usable]
+        if self._forced in usable:
+            return plans[usable.index(self._forced)]
+
+        def time_of(plan: Plan, dimension: float) -> float:
+            setup, work = (0.0, 0.0) if plan == built else _build_time(plan, points)
+            return (
+                setup
+                + (work + queries * _query_time(plan, points, reach, dimension, together)) / threads
+            )
+
+        plans += [built] if built else []
+        # Data is seldom as spread out as its columns allow, so this errs toward the engines that scan.
+        dimension: float = points.columns
+        if points.columns > 4 and min(time_of(plan, dimension) for plan in plans) > _WORTH_PROBING:
+            dimension = self._dimension
+        return min(plans, key=lambda plan: time_of(plan, dimension))
+
+    @cached_property
+    def _dimension(self) -> float:
+        """How fast neighbours multiply with distance, on a sample (Levina and Bickel's estimate)."""
+        points = self._points
+        sample = points.sample(max(500, min(4000, _PROBE_CELLS // points.columns)))
+        logs = []
+        with np.errstate(all="ignore"):
+            columns = np.ascontiguousarray(((sample - points.middle) / points.extent).T, np.float32)
+            cap = (points.terms.cap / points.extent).astype(np.float32)[:, None]
+            for query in range(0, len(sample), 1 + len(sample) // _PROBE_QUERIES):
+                gaps = columns - columns[:, query, None]
+                gaps = np.minimum(np.abs(gaps), cap) if points.has_categories else gaps
+                squares = np.einsum(
+                    "cr,cr,c->r", gaps, gaps, np.square(points.terms.weight, dtype=np.float32)
+                )
+                logs.append(np.log(np.sort(squares)[1 : _PROBE_NEIGHBORS + 1]) / 2)
+            spans = np.array(logs)[:, -1:] - np.array(logs)[:, :-1]
+        spans = spans[np.isfinite(spans)]
+        return (
+            min(points.columns, max(1.0, len(spans) / spans.sum()))
+            if spans.any()
+            else points.columns
+        )
+
+
+def _can_serve(engine: str, points: Points) -> bool:
     if engine == "sweep":
         return True
-    with np.errstate(over="ignore"):
-        factors = points.terms.weight / points.extent
-    in_range = 1e-280 < points.extent < 1e280 and factors.max() < 1e290
+    in_range = 1e-280 < points.extent < 1e280 and points.terms.weight.max() * 1e-290 < points.extent
     if (
         not in_range
         or points.terms.power < 1.0
@@ -34,34 +136,52 @@ def can_serve(engine: str, points: Points) -> bool:
         return False
     if engine == "scan":
         return (
-            points.norm in (EUCLIDEAN, MANHATTAN)
-            and _scan_width(points) <= 16 * points.columns + 64
+            points.norm in (EUCLIDEAN, MANHATTAN) and points.scan_width <= 3 * points.columns + 64
         )
     return True
 
 
-def _scan_width(points: Points) -> float:
-    return points.columns + points.levels.sum()
-
-
-def size_for(engine: str, points: Points, queries: int) -> int:
+def _size_for(engine: str, points: Points, queries: int) -> int:
     if engine == "scan":
         return max(
-            1, min(queries // 12, len(points) // 160, int(1.5 * math.sqrt(len(points))), 4096)
+            1, min(queries // 20, len(points) // 160, int(1.5 * math.sqrt(len(points))), 4096)
         )
-    return 0 if engine == "sweep" else 40 if points.columns <= 4 else 64
+    return 0 if engine == "sweep" else 48 if points.columns <= 4 else 96
 
 
-def choose(points: Points, queries: int, reach: Reach, allowed: tuple[str, ...]) -> Plan:
-    """The plan that should answer so many queries soonest, building included."""
-    if queries * len(points) * (points.columns + 4) < 400_000 or queries < 8:
-        return Plan("sweep")
-    usable = [engine for engine in allowed if can_serve(engine, points)]
-    engine = usable[1] if usable[0] == "scan" and points.columns <= 5 else usable[0]
-    return Plan(engine, size_for(engine, points, queries))
+def _build_time(plan: Plan, points: Points) -> tuple[float, float]:
+    """The part that one thread does, and the part that is shared."""
+    if plan.engine == "scan":
+        return costs.SCAN_SETUP, costs.scan_build_time(points, plan.size)
+    return (
+        (0.0, 0.0) if plan.engine == "sweep" else (costs.TREE_SETUP, costs.tree_build_time(points))
+    )
 
 
-def build(plan: Plan, points: Points, threads: int) -> Engine:
+def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, together: int) -> float:
+    # A radius is taken to hold some tens of rows.
+    k = min(reach.k, len(points)) if reach.radius == math.inf else 30
+    if plan.engine == "sweep":
+        return costs.sweep_query_time(points, k)
+    if plan.engine != "scan":
+        return costs.tree_query_time(
+            points, _rows_reached(points, plan.size, 2.0 * k, dimension, 1.0), k
+        )
+    keys = _rows_reached(points, len(points) / plan.size, k, dimension, 1.25)
+    # A tile has room for six queries, and costs the same with fewer.
+    return costs.scan_query_time(points, keys * max(1.0, 6 / together), plan.size, k)
+
+
+def _rows_reached(
+    points: Points, cell_rows: float, ball_rows: float, dimension: float, looseness: float
+) -> float:
+    """The rows of the cells that a ball touches: its volume once widened by a cell."""
+    width = looseness * cell_rows ** (1 / dimension) + ball_rows ** (1 / dimension)
+    volume = math.exp(min(dimension * math.log(width), 50.0))
+    return len(points) * volume / (len(points) + volume)
+
+
+def _build(plan: Plan, points: Points, threads: int) -> Engine:
     # Imported here because they load Numba, which small jobs never need.
     if plan.engine == "sweep":
         return SweepEngine(points)

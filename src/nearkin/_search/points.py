@@ -70,6 +70,11 @@ class Points:
             levels[column] = self.values[:, column].max() - self.middle[column] + 1
         return levels
 
+    @cached_property
+    def scan_width(self) -> int:
+        """The columns once each level, and the unseen ones, have a place of their own."""
+        return self.columns + (int(self.levels.sum()) if self.has_categories else 0)
+
     def gaps_from_middle(self, rows: Floats) -> Floats:
         """Each column's gap from the middle, taking every category as different."""
         with np.errstate(over="ignore", invalid="ignore"):

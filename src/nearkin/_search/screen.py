@@ -1,8 +1,9 @@
 """What the tree and the scan have in common: a cheap screen, then the reference distance."""
 
 import math
+from functools import partial
 
-from nearkin._kernels.distance import measure_for
+from nearkin._kernels.confirm import confirm_for
 from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._kernels.pool import Quota
 from nearkin._kernels.rank import Reach
@@ -11,10 +12,15 @@ from nearkin._search.engine import Engine
 
 
 class ScreenEngine(Engine):
-    keys_per_query: float  # the work lately done, which sizes the next chunks
+    _work: Floats  # one cell, which the kernel overwrites
     _scale: float  # screen units per unit of distance
     _error: float  # the keys' relative error
     _count: Ints  # the rows behind each slot
+
+    @property
+    def keys_per_query(self) -> float:
+        """The work lately done, which sizes the next chunks."""
+        return float(self._work[0])
 
     def _quota(self, reach: Reach) -> Quota:
         points = self.points
@@ -23,10 +29,20 @@ class ScreenEngine(Engine):
         likely = math.ceil(reach.k * len(points) / points.rows) if reach.counts_rows else reach.k
         count = self._count if reach.counts_rows else self._count[:0]
         return Quota(
-            reach.k, reach.radius * self._scale, stretch, min(likely, len(points) + 1), count
+            reach.k,
+            reach.radius * self._scale,
+            stretch,
+            min(likely, len(points) + 1),
+            count,
+            self._work,
         )
 
-    def _measure(self, queries: Floats, found: Neighborhoods) -> Neighborhoods:
+    def _confirming(self, queries: Floats, found: Neighborhoods) -> partial[None]:
         points = self.points
-        measure_for(points.norm, points.is_weighted)(points.terms, points.values, queries, found)
-        return found
+        return partial(
+            confirm_for(points.norm, points.is_weighted),
+            points.terms,
+            points.values,
+            queries,
+            found,
+        )

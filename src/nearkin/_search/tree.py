@@ -1,12 +1,13 @@
 """The tree engine, for few columns or for data that lies near a low-dimensional surface."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from nearkin._kernels import tree_build
-from nearkin._kernels.neighborhoods import Neighborhoods
+from nearkin._kernels.neighborhoods import Part
 from nearkin._kernels.pool import LANES
 from nearkin._kernels.rank import Reach
 from nearkin._kernels.tree_build import BRANCHES, MAX_DEPTH, ROUTED_TOGETHER, Frame, Splits, Tree
@@ -14,7 +15,8 @@ from nearkin._kernels.tree_keys import relative_error
 from nearkin._kernels.tree_search import Walk, walk_for
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.threads import run_rows
-from nearkin._search.engine import empty_lists
+from nearkin._search.costs import tree_query_time
+from nearkin._search.engine import Prepared, empty_lists
 from nearkin._search.points import Points, bin_rows
 from nearkin._search.screen import ScreenEngine
 
@@ -26,6 +28,8 @@ _QUERIES_WORTH_SORTING = 2048
 
 
 class TreeEngine(ScreenEngine):
+    shares_a_query = False
+
     def __init__(
         self, points: Points, leaf_rows: int, threads: int, dtype: DTypeLike = np.float32
     ) -> None:
@@ -34,8 +38,8 @@ class TreeEngine(ScreenEngine):
         self._frame = _frame_for(points, self._scale)
         self._splits = _grow_splits(points, self._frame, leaf_rows)
         start, point = bin_rows(self._route(points.values, threads), len(self._splits.child))
-        values = np.empty(points.values.size + BRANCHES, dtype)
-        values[-BRANCHES:] = 0.0
+        values = np.empty(points.values.size + LANES, dtype)
+        values[-LANES:] = 0.0
         boxes = np.empty((len(self._splits.child) // BRANCHES, points.columns, 2, BRANCHES), dtype)
         self._tree = tree = Tree(self._splits.child, start, point, values, boxes)
         run_rows(
@@ -52,7 +56,7 @@ class TreeEngine(ScreenEngine):
         self._walk = walk_for(points.norm, points.has_categories)
         self._error = relative_error(points.norm, points.columns)
         # Until some queries have been answered, assume that little is pruned.
-        self.keys_per_query = float(min(len(points), 50 * 2 ** min(points.columns, 30)))
+        self._work = np.array([min(len(points), 50.0 * 2 ** min(points.columns, 30))], float)
 
     def _route(self, rows: Floats, threads: int) -> Ints:
         leaf = np.empty(len(rows), np.int32)
@@ -69,27 +73,19 @@ class TreeEngine(ScreenEngine):
             return None
         return bin_rows(self._route(queries, threads), len(self._splits.child))[1]
 
-    def chunk_size(self, reach: Reach) -> int:
-        return max(1, min(4096, int(4e7 / (self.keys_per_query * self.points.columns))))
+    def nanoseconds(self, reach: Reach) -> float:
+        return tree_query_time(self.points, self.keys_per_query, reach.k)
 
-    def find(self, queries: Floats, reach: Reach, room: int) -> Neighborhoods:
+    def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:
         found = empty_lists(len(queries), (len(queries) + 2) * room + self._largest_leaf + LANES)
         walk = Walk(
             np.empty(self.points.columns, self._tree.values.dtype),
-            np.empty((MAX_DEPTH + 1, 2 * BRANCHES), np.int32),
+            np.empty((MAX_DEPTH + 1) * 2 * BRANCHES, np.int32),
             np.empty(len(found.point), np.float32),
         )
-        work = self._walk(
-            self._tree,
-            self._frame,
-            self.points.terms.power,
-            queries,
-            self._quota(reach),
-            walk,
-            found,
-        )
-        self.keys_per_query = work / len(queries)
-        return self._measure(queries, found)
+        power, quota = self.points.terms.power, self._quota(reach)
+        search = partial(self._walk, self._tree, self._frame, power, queries, quota, walk, found)
+        return Prepared(found, [search, self._confirming(queries, found)])
 
 
 def _frame_for(points: Points, scale: float) -> Frame:

@@ -1,0 +1,37 @@
+"""The rule for one query at a time, with its arrays and kernel calls set up once."""
+
+from nearkin._rule.nearest import NOBODY
+from nearkin._rule.responses import Responses
+from nearkin._rule.rule import Rule
+from nearkin._rule.weighing import Weighed, combining
+from nearkin._runtime.arrays import Floats
+from nearkin._runtime.jit import hurried
+from nearkin._search import Batch, Index
+from nearkin._search.single import ONLY_QUERY, SingleSearch
+
+
+class SingleWeighing:
+    """For one thread, and a rule whose weights have a name."""
+
+    def __init__(
+        self,
+        index: Index,
+        responses: Responses,
+        rule: Rule,
+        dimensions: int,
+        query: Floats,
+        threads: int,
+    ) -> None:
+        self.responses, self.search = responses, SingleSearch(index, rule.reach(), query, threads)
+        batch = Batch(ONLY_QUERY, self.search.lists)
+        self._weighed, combine = combining(
+            batch, index.groups, responses, rule.weighting(dimensions), NOBODY
+        )
+        self._combine = hurried(combine)
+
+    def weigh(self, query: Floats) -> Weighed | None:
+        """Valid until the next call. None where the query needs the ordinary path."""
+        if not self.search.find(query):
+            return None
+        self._weighed.totals.fill(0.0)
+        return self._weighed if self._combine() == (-1, 0) else None

@@ -1,0 +1,113 @@
+"""Building the scan's cells: centres from a sample, and each cell's rows packed outermost first."""
+
+import numpy as np
+
+from nearkin._kernels import scan_cells
+from nearkin._kernels.distance import MANHATTAN
+from nearkin._kernels.pool import LANES
+from nearkin._kernels.scan_search import Cells
+from nearkin._kernels.scan_tile import TILE, Rounded, pack_blocks
+from nearkin._runtime.arrays import Array, Ints
+from nearkin._runtime.threads import run_rows
+from nearkin._search.points import Points, bin_rows, spaced_sample
+from nearkin._search.rounding import Rounder, empty_blocks, in_order
+
+_SAMPLED_PER_CELL = 12
+# Radii are sorted without these bits of their floats: in rings that are under 2% wide.
+_RING_BITS = 17
+
+
+def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> Cells:
+    rounded = rounder.round(points.values, threads)
+    centers = _choose_centers(rounded.pairs, count, threads)
+    center_blocks, places = pack_centers(centers), rounded.pairs.view(np.int16)
+    cell, radius = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
+
+    def place_part(start: int, stop: int) -> None:
+        part = slice(start, stop)
+        cell[part] = nearest_centers(rounded.pairs[part], center_blocks, 1)
+        scan_cells.measure_radii(points.norm, places[part], centers, cell[part], radius[part])
+
+    run_rows(place_part, len(points), _assignment_cost(center_blocks), threads)
+    is_outlier = rounded.residual == np.inf
+    outlier = np.flatnonzero(is_outlier).astype(np.int32)
+    cell[outlier], rounded.residual[outlier] = len(centers), 0.0
+    start, point = _lay_out(cell, radius, len(centers))
+    blocks = empty_blocks(start[-1], rounded)
+
+    def pack_part(first: int, last: int) -> None:
+        pack_blocks(rounded, point[first * LANES : last * LANES], blocks[first:last])
+
+    run_rows(pack_part, len(blocks), LANES * (rounder.width + 8), threads)
+    # A block's first row is in the outermost ring of all the rows from there to the cell's end.
+    bound = (radius[point[::LANES]].view(np.int32) | ((1 << _RING_BITS) - 1)).view(np.float32)
+    sizes = centers.sum(axis=1, dtype=np.int32) if points.norm == MANHATTAN else _squares(centers)
+    length = rounder.least_lengths(points.values[outlier]) if len(outlier) else np.empty(0)
+    order, residual = np.argsort(length), float(rounded.residual.max())
+    return Cells(
+        centers.view(np.int32),
+        sizes,
+        start,
+        blocks,
+        bound,
+        point,
+        residual,
+        outlier[order],
+        length[order],
+    )
+
+
+def pack_centers(centers: Ints) -> Ints:
+    """Blocks of int16 centres, for `nearest_centers`."""
+    unused = np.empty(0, np.float32)
+    rounded, members = (
+        Rounded(centers.view(np.int32), _squares(centers), unused, unused),
+        in_order(len(centers)),
+    )
+    blocks = empty_blocks(len(members) // LANES, rounded)
+    pack_blocks(rounded, members, blocks)
+    return blocks
+
+
+def nearest_centers(pairs: Ints, center_blocks: Ints, threads: int) -> Ints:
+    cell = np.empty(len(pairs), np.int32)
+
+    def assign_part(start: int, stop: int) -> None:
+        scan_cells.nearest_centers(
+            pairs[start:stop], center_blocks, cell[start:stop], np.empty(TILE * LANES, np.int32)
+        )
+
+    run_rows(assign_part, len(pairs), _assignment_cost(center_blocks), threads)
+    return cell
+
+
+def _assignment_cost(center_blocks: Ints) -> float:
+    return 16 + center_blocks.size / LANES
+
+
+def _squares(centers: Ints) -> Ints:
+    return np.square(centers, dtype=np.int32).sum(axis=1, dtype=np.int32)
+
+
+def _choose_centers(pairs: Ints, count: int, threads: int) -> Ints:
+    """One round of k-means on a sample; int16."""
+    sample = pairs.take(spaced_sample(len(pairs), max(count * _SAMPLED_PER_CELL, 64)), axis=0)
+    seeds = sample[spaced_sample(len(sample), count)].view(np.int16)
+    cell = nearest_centers(sample, pack_centers(seeds), threads)
+    sums = np.zeros(seeds.shape)
+    scan_cells.sum_cells(sample.view(np.int16), cell, sums)
+    members = np.bincount(cell, minlength=len(seeds))
+    # Cutting toward zero keeps a mean no longer than the longest row.
+    return (sums[members > 0] / members[members > 0, None]).astype(np.int16)
+
+
+def _lay_out(cell: Ints, radius: Array, count: int) -> tuple[Ints, Ints]:
+    """Each cell's first block, and the point in each slot, or -1. Cell `count` is left out."""
+    ring = radius.view(np.int32) >> _RING_BITS
+    ring -= ring.min()
+    sizes = np.bincount(cell, minlength=count + 1)
+    start = np.zeros(count + 1, np.int64)
+    np.cumsum(-(-sizes[:count] // LANES), out=start[1:])
+    point = np.full(start[-1] * LANES + sizes[count], -1, np.int32)
+    scan_cells.deal_rows(bin_rows(ring, int(ring.max()) + 1)[1], cell, start * LANES, point)
+    return start, point[: start[-1] * LANES]

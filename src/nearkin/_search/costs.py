@@ -1,0 +1,40 @@
+"""What each engine's work takes on one thread, in nanoseconds. Only the ratios matter."""
+
+import math
+
+from nearkin._kernels.distance import MANHATTAN, MINKOWSKI
+from nearkin._search.points import Points
+
+# Python's share of building an index.
+TREE_SETUP, SCAN_SETUP = 150_000.0, 400_000.0
+
+
+def sweep_query_time(points: Points, k: int) -> float:
+    per_cell = 15.0 if points.norm == MINKOWSKI else 0.7 if points.is_weighted else 0.35
+    return len(points) * (2.5 + per_cell * points.columns) + 100.0 * min(k, len(points))
+
+
+def tree_build_time(points: Points) -> float:
+    return len(points) * (40.0 + 3.0 * points.columns)
+
+
+def tree_query_time(points: Points, keys: float, k: int) -> float:
+    per_cell = 1.5 if points.norm == MINKOWSKI else 0.17
+    return 200.0 + keys * (1.0 + per_cell * points.columns) + _confirm_time(points, k)
+
+
+def scan_build_time(points: Points, cells: int) -> float:
+    return len(points) * (35.0 + 1.6 * points.scan_width + cells * _key_time(points))
+
+
+def scan_query_time(points: Points, keys: float, cells: int, k: int) -> float:
+    hits = min(k, len(points)) * (1.0 + math.log(max(keys / k, 1.0)))
+    return 300.0 + (keys + 5.0 * cells) * _key_time(points) + 30.0 * hits + _confirm_time(points, k)
+
+
+def _key_time(points: Points) -> float:
+    return 0.1 + points.scan_width * (0.02 if points.norm == MANHATTAN else 0.014)
+
+
+def _confirm_time(points: Points, k: int) -> float:
+    return min(k, len(points)) * (30.0 + 1.0 * points.columns)
