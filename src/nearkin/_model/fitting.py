@@ -106,6 +106,11 @@ def fit(
 
 def read_arguments(table: Any, **arguments: Any) -> tuple[Prepared, Settings]:
     """Share `fit`'s arguments out, and read the table. The settings are checked first."""
+    settings, options, roles = share_arguments(**arguments)
+    return prepare(_tables.read_table(table, options), roles), settings
+
+
+def share_arguments(**arguments: Any) -> tuple[Settings, ReadOptions, Roles]:
     arguments = {
         name: value for name, value in arguments.items() if value is not None and name != "cv"
     }
@@ -119,8 +124,7 @@ def read_arguments(table: Any, **arguments: Any) -> tuple[Prepared, Settings]:
         Settings(**take_fields(arguments, Settings)),
         ReadOptions(**take_fields(arguments, ReadOptions)),
     )
-    roles = Roles(**arguments)
-    return prepare(_tables.read_table(table, options), roles), settings
+    return settings, options, Roles(**arguments)
 
 
 def take_fields(arguments: dict[str, Any], kind: Any) -> dict[str, Any]:

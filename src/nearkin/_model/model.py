@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from nearkin._model.evaluation import Evaluation
+    from nearkin._model.explanation import Explanation
     from nearkin._tables import Table
 
 
@@ -133,6 +134,39 @@ class Model:
 
         return evaluate(self, _tables.read_table(rows), coverage)
 
+    def explain(self, row: Any) -> "Explanation":
+        """The neighbours and the arithmetic behind the prediction for one row."""
+        from nearkin._model.explanation import explain
+
+        return explain(self, row)
+
+    def plot_fit(self, columns: str | Sequence[str] | None = None, ax: Any = None) -> Any:
+        """Draw the predictions over one or two columns, with the others at typical values."""
+        from nearkin._model.plotting import plot_fit
+
+        return plot_fit(self, columns, ax)
+
+    def plot_predictions(self, rows: Any = None, ax: Any = None) -> Any:
+        """Draw each response against its prediction, for `rows` or for held-out training rows."""
+        from nearkin._model.plotting import outcomes_of, plot_predictions
+
+        self._require(False, "plot_predictions", "plot_calibration")
+        return plot_predictions(self, outcomes_of(self, rows), ax)
+
+    def plot_calibration(self, rows: Any = None, ax: Any = None) -> Any:
+        """Draw the mean outcome of groups of similar predictions; rows as in `plot_predictions`."""
+        from nearkin._model.plotting import outcomes_of, plot_calibration
+
+        return plot_calibration(self, outcomes_of(self, rows), ax)
+
+    def report(
+        self, path: str | os.PathLike[str], test: Any = None, *, training_rows: bool = True
+    ) -> None:
+        """Write one HTML page about the model. `training_rows=False` leaves the examples out."""
+        from nearkin._model.report import write_report
+
+        write_report(self, path, test, training_rows)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, which contains its training rows, to one file, atomically."""
         from nearkin._model.file import save
@@ -161,6 +195,11 @@ class Model:
     def predictor(self) -> Predictor:
         return self.fitted.predictor
 
+    @property
+    def training_rows(self) -> int:
+        """How many there are in all; a sharded model's predictor holds only some."""
+        return len(self.predictor.training)
+
     @cached_property
     def checks(self) -> Checks:
         return Checks(self.schema.features, self.predictor)
@@ -180,7 +219,7 @@ class Model:
             encoded.codes[answered] if blank.any() else encoded.codes,
             np.zeros(len(table)),
         )
-        with self._naming_ties(table, answered):
+        with self.naming_ties(table, answered):
             estimates = self.predictor.estimate(codes, with_nearest=True, with_spread=with_spread)
         nearest[answered] = estimates.nearest
         return Answers(
@@ -198,7 +237,7 @@ class Model:
         return self.schema.classes[self.winners(answers)]
 
     def winners(self, answers: Answers) -> Ints:
-        with self._naming_ties(answers.table, answers.answered):
+        with self.naming_ties(answers.table, answers.answered):
             return self.predictor.winners(answers.codes, answers.estimates.mean, self.votes)[:, 0]
 
     def intervals(self, estimates: Estimates, coverage: float) -> Floats:
@@ -232,7 +271,7 @@ class Model:
     def _answer_all(self, rows: Any, with_spread: bool = False) -> Answers:
         if isinstance(rows, dict) and (row := encode_row(rows, self.schema.features)):
             codes, checks = np.array([row]), self.checks
-            with self._naming_ties(None, _ONLY_ROW):
+            with self.naming_ties(None, _ONLY_ROW):
                 estimates = self.predictor.estimate(
                     codes, with_nearest=True, with_spread=with_spread
                 )
@@ -263,7 +302,7 @@ class Model:
             raise NearkinError(f"{method} is for one target. Fit a model for each.")
 
     @contextmanager
-    def _naming_ties(self, table: "Table | None", answered: Ints) -> Iterator[None]:
+    def naming_ties(self, table: "Table | None", answered: Ints) -> Iterator[None]:
         try:
             yield
         except (RefusedTie, RefusedVote) as tie:

@@ -130,10 +130,11 @@ class _Writer:
 
     def _record(self, value: Any) -> int:
         if id(value) not in self._numbers:
-            name = _NAMES[type(value)]
+            kind: Any = type(value)
+            name = _NAMES[kind]
             fields = {
                 field: self.encode(getattr(value, field), f"{name}.{field}")
-                for field in _field_types(type(value))
+                for field in _field_types(kind)
             }
             self._numbers[id(value)] = len(self.records)
             self.records.append([name, fields])

@@ -159,7 +159,7 @@ def _usable_rows(table: Table, roles: Roles, targets: list[Target], notices: lis
                 usable & ~is_zero,
             )
     left_out = [
-        f"Left out {count:,} row{'s' * (count != 1)} with {why}."
+        f"Left out {count:,} row{'s' * int(count != 1)} with {why}."
         for why, count in dropped.items()
         if count
     ]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import nearkin
 from nearkin import _tables
 from nearkin.cli import options
+from nearkin.cli.scheduling import add_scheduler, scheduled
 from nearkin.cli.terminal import say
 from nearkin.errors import NearkinError
 from nearkin.settings import check_number
@@ -42,6 +43,7 @@ def declare(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         metavar="0.9",
         help="add lower and upper (for classes, set) with this coverage",
     )
+    add_scheduler(parser)
     options.add_fitting(parser)
     parser.set_defaults(run=_predict)
 
@@ -50,17 +52,18 @@ def _predict(parsed: argparse.Namespace) -> None:
     _tables.check_output(parsed.output, [parsed.source, parsed.new])
     if parsed.interval is not None:
         check_number("--interval", parsed.interval, 0.0, 1.0, inclusive=False)
+    with scheduled(load_or_fit(parsed), parsed) as model:
+        _tables.write_table(_results(model, parsed), parsed.output)
+
+
+def load_or_fit(parsed: argparse.Namespace) -> Any:
+    from nearkin._model.file import is_model_file
+    from nearkin._model.summary import describe, summarize
+
     if parsed.source == parsed.new == "-":
         raise NearkinError(
             "Standard input can be only one of the two tables. Name a file for the other."
         )
-    _tables.write_table(_results(_model(parsed), parsed), parsed.output)
-
-
-def _model(parsed: argparse.Namespace) -> Any:
-    from nearkin._model.file import is_model_file
-    from nearkin._model.summary import describe, summarize
-
     settings = options.given(parsed, options.FITTING)
     if is_model_file(parsed.source):
         n_jobs = settings.pop("n_jobs", None)
