@@ -20,7 +20,7 @@ from nearkin._tuning.losses import Loss, usable_losses
 from nearkin.errors import NearkinError
 from nearkin.settings import LOSS_TITLES, check_number
 
-_TITLES = LOSS_TITLES | {
+METRIC_TITLES = LOSS_TITLES | {
     "root_squared_error": "root mean squared error",
     "r2": "R squared",
     "actual_over_expected": "actual over expected",
@@ -63,7 +63,7 @@ class Evaluation:
     def __repr__(self) -> str:
         lines = [f"{f'On {self.rows:,} rows':28}{'model':>14}{'constant':>14}"]
         lines += [
-            f"{_TITLES[name]:28}{value:14.6g}{self.baseline[name]:14.6g}"
+            f"{METRIC_TITLES[name]:28}{value:14.6g}{self.baseline[name]:14.6g}"
             for name, value in self.metrics.items()
         ]
         if self.coverage:

@@ -43,7 +43,7 @@ def declare(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     )
     options.add_json(parser)
     k = {
-        "type": _values_of_k,
+        "type": values_of_k,
         "metavar": "1-50,75",
         "help": "the values to score (default: a range that widens by itself)",
     }
@@ -67,7 +67,7 @@ def declare(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     parser.set_defaults(run=_info)
 
 
-def _values_of_k(text: str) -> list[int]:
+def values_of_k(text: str) -> list[int]:
     try:
         spans = [
             [int(end) for end in part.replace("..", "-").replace(":", "-").split("-", 1)]

@@ -3,9 +3,9 @@
 import argparse
 
 from nearkin import __version__
-from nearkin.cli import modeling, predicting
+from nearkin.cli import explaining, modeling, predicting, solving
 
-_MODULES = (predicting, modeling)
+_MODULES = (predicting, modeling, explaining, solving)
 
 
 def build_parser() -> argparse.ArgumentParser:
