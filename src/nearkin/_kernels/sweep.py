@@ -15,7 +15,7 @@ ROWS_AT_A_TIME = 256
 
 
 @helper
-def _kth_smallest(values: Floats, k: int) -> float:
+def kth_smallest(values: Floats, k: int) -> float:
     """Quickselect, with a partition that has no branches. Reorders `values`."""
     low, high = 0, len(values)
     while True:
@@ -44,7 +44,7 @@ def _keep_nearest(
     """Drop entries beyond the k-th and its ties; returns how many are left, and their limit."""
     for i in range(len(point)):
         scratch[i] = distance[i]
-    limit, kept = _widen(_kth_smallest(scratch[: len(point)], reach.k), reach), 0
+    limit, kept = _widen(kth_smallest(scratch[: len(point)], reach.k), reach), 0
     for i in range(len(point)):
         value = distance[i]
         distance[kept], point[kept] = value, point[i]
