@@ -16,6 +16,7 @@ SUITES = {
     "jobs": ("other_jobs", "jobs"),
     "estimators": ("estimator_jobs", "jobs"),
     "tables": ("table_jobs", "jobs"),
+    "grid": ("other_jobs", "grid_search_jobs"),
     "sizes": ("search_jobs", "size_jobs"),
     "random": ("search_jobs", "random_jobs"),
 }

@@ -6,7 +6,7 @@ import oracle
 import pytest
 
 from nearkin._rule import nearest_k
-from nearkin._search import Index, Metric, Reach
+from nearkin._search import Index, Metric, Reach, job
 from nearkin._search.planner import ENGINES
 
 
@@ -167,3 +167,12 @@ def test_a_million_identical_rows_are_one_entry():
     rows = np.zeros((1_000_000, 1))
     rows[-1] = 5
     assert lists_of(Index(rows, Metric()), np.ones((1, 1)), Reach(3, 1e-10)) == [([0], [1.0])]
+
+
+@pytest.mark.parametrize("engine", ["scan", "sweep"])
+@pytest.mark.parametrize("kind", ["outliers", "tie-heavy"])
+def test_threads_can_share_one_query(engine, kind, monkeypatch):
+    rows, queries = oracle.draw(kind, 9, 30_000, 5, 6)
+    expected = lists_of(Index(rows, Metric()), queries, Reach(12, 1e-10), 1)
+    monkeypatch.setattr(job, "_WORTH_A_THREAD", 1.0)
+    assert lists_of(Index(rows, Metric(), engine=engine), queries, Reach(12, 1e-10), 3) == expected
