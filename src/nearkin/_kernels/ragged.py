@@ -3,8 +3,8 @@
 import math
 
 from nearkin._kernels.neighborhoods import Groups, Neighborhoods, group_row, group_size
-from nearkin._kernels.rank import is_tied
-from nearkin._runtime.arrays import Floats, Ints
+from nearkin._kernels.rank import Reach, is_tied
+from nearkin._runtime.arrays import Bools, Floats, Ints
 from nearkin._runtime.jit import kernel
 
 
@@ -58,3 +58,38 @@ def copy_lists(lists: Neighborhoods, starts: Ints, distances: Floats, rows: Ints
                 lists.distance[entry],
                 lists.point[entry],
             )
+
+
+@kernel
+def list_donors(
+    lists: Neighborhoods,
+    is_whole: Bools,
+    query_of: Ints,
+    column_of: Ints,
+    is_known: Bools,
+    reach: Reach,
+    donors: Neighborhoods,
+    is_settled: Bools,
+) -> None:
+    """For each blank cell, the entries of its query's list that have a value in its column.
+
+    A cell is settled once a donor lies beyond the k-th and its ties, or if the list `is_whole`.
+    `is_known` is (columns, points), and a donor is named by its flat place there.
+    """
+    filled = 0
+    for cell in range(len(query_of)):
+        query, column, start = query_of[cell], column_of[cell], filled
+        is_settled[cell] = is_whole[query]
+        for entry in range(lists.start[query], lists.stop[query]):
+            point, distance = lists.point[entry], lists.distance[entry]
+            if distance == math.inf or not is_known[column, point]:
+                continue
+            donors.point[filled] = column * is_known.shape[1] + point
+            donors.distance[filled] = distance
+            filled += 1
+            if filled - start > reach.k and not is_tied(
+                distance, donors.distance[start + reach.k - 1], reach.tolerance
+            ):
+                is_settled[cell] = True
+                break
+        donors.start[cell], donors.stop[cell] = start, filled

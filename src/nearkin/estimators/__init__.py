@@ -1,6 +1,7 @@
 """Stand-ins for scikit-learn's neighbour estimators. Only this folder imports scikit-learn."""
 
 from nearkin.estimators.classification import KNeighborsClassifier, RadiusNeighborsClassifier
+from nearkin.estimators.imputation import KNNImputer
 from nearkin.estimators.regression import KNeighborsRegressor, RadiusNeighborsRegressor
 from nearkin.estimators.unsupervised import (
     KNeighborsTransformer,
@@ -9,6 +10,7 @@ from nearkin.estimators.unsupervised import (
 )
 
 __all__ = [
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",

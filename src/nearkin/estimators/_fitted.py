@@ -13,6 +13,7 @@ from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.hashing import scramble, value_bits
 from nearkin._search import Index, Metric
+from nearkin._search.sparse import sum_lines
 from nearkin._tuning.settings import Settings
 from nearkin.errors import NearkinError
 from nearkin.estimators._inputs import Rows, as_codes
@@ -202,20 +203,14 @@ def _index_for(rows: Any, distance: Distance, space: Any, n_jobs: int | None) ->
         return Index(
             rows, Metric(space.power, space.weight, space.is_category, skips_blanks), n_jobs
         )
-    if not sparse.issparse(rows):
-        rows = as_codes(rows, allows_blanks=False)[0]
-    if distance.name == "precomputed":
-        from nearkin._search.pairwise import PrecomputedSearch
-
-        return PrecomputedSearch(rows)
     return build_search(distance, rows, n_jobs)
 
 
 class _SparseTraining(Training):
     def canonical_order(self, seed: int, *others: Array) -> Ints:
         rows: Any = self.codes
-        sums = np.cumsum(np.r_[np.uint64(0), scramble(value_bits(rows.data))])
-        prints: Floats = (np.diff(sums[rows.indptr]) >> np.uint64(12)).astype(np.float64)
+        sums = sum_lines(rows.indptr, scramble(value_bits(rows.data)))
+        prints: Floats = (sums >> np.uint64(12)).astype(np.float64)
         return Training.canonical_order(replace(self, codes=prints), seed, *others)
 
 

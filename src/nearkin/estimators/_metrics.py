@@ -13,7 +13,19 @@ from sklearn.metrics import DistanceMetric
 
 from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Array, Floats
+from nearkin._search.bits import FORMULAS, BitSearch
+from nearkin._search.embeddings import (
+    CosineSearch,
+    HaversineSearch,
+    MahalanobisSearch,
+    SquaredSearch,
+)
+from nearkin._search.pairwise import PairwiseSearch, PrecomputedSearch
+from nearkin._search.ratios import RatioSearch
+from nearkin._search.sparse import NORMS, SparseSearch
+from nearkin._search.whitening import check_square, factor_of_matrix, factor_of_rows
 from nearkin.errors import NearkinError
+from nearkin.estimators._inputs import as_codes
 from nearkin.settings import check_choice, check_number
 
 _POWERS = {
@@ -22,13 +34,9 @@ _POWERS = {
     "chebyshev": math.inf, "infinity": math.inf,
 }  # fmt: skip
 _NAMES_OF_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
-_BOOLEAN = (
-    "jaccard", "dice", "kulsinski", "matching", "rogerstanimoto", "russellrao",
-    "sokalmichener", "sokalsneath", "yule",
-)  # fmt: skip
 _NAMES = (
-    *_POWERS, *_BOOLEAN, "minkowski", "p", "sqeuclidean", "cosine", "correlation", "haversine",
-    "mahalanobis", "hamming", "canberra", "braycurtis", "precomputed", "pyfunc",
+    *_POWERS, *FORMULAS, "minkowski", "p", "sqeuclidean", "cosine", "correlation", "haversine",
+    "mahalanobis", "canberra", "braycurtis", "precomputed", "pyfunc",
 )  # fmt: skip
 _PARAMETERS = {"minkowski": {"p", "w"}, "seuclidean": {"V"}, "mahalanobis": {"V", "VI"}}
 _WEIGHTED_BY_SCIPY = {
@@ -86,7 +94,8 @@ def read_distance(metric: Any, p: Any, metric_params: Any) -> Distance:
         )
     if isinstance(metric, DistanceMetric):
         name = type(metric).__name__.partition("Distance")[0].lower()
-        return Distance(metric, parameters, *_name_and_power(name in _OBJECTS, name))
+        name = name if name in _OBJECTS else "function"
+        return Distance(metric, parameters, name, _POWERS.get(name))
     if callable(metric):
         return Distance(metric, parameters, "function", None)
     check_choice("metric", metric, _NAMES)
@@ -98,10 +107,6 @@ def read_distance(metric: Any, p: Any, metric_params: Any) -> Distance:
         return Distance(metric, parameters, "function", None)
     _refuse_unknown(metric, parameters)
     return Distance(metric, parameters, metric, _POWERS.get(metric))
-
-
-def _name_and_power(is_known: bool, name: str) -> tuple[str, float | None]:
-    return (name, _POWERS.get(name)) if is_known else ("function", None)
 
 
 def _minkowski(p: Any, parameters: dict[str, Any]) -> Distance:
@@ -122,41 +127,55 @@ def _refuse_unknown(metric: str, parameters: dict[str, Any]) -> None:
 
 
 def build_search(distance: Distance, rows: Any, n_jobs: int | None) -> Searchable:
-    """The search for sparse rows, or for a metric that is no norm of the gaps.
-
-    Dense `rows` are C-contiguous float64 and finite. The search keeps its own copy.
-    """
-    # Imported here because most estimators need none of them.
-    from nearkin._search import bits, embeddings, pairwise
-    from nearkin._search.embedded import EmbeddedSearch
-
-    name, parameters = distance.name, distance.parameters
+    """The search for sparse rows, or for a metric that is no norm of the gaps. It copies them."""
+    name = distance.name
+    if sparse.issparse(rows) and name not in ("function", "precomputed"):
+        if name not in NORMS:
+            raise NearkinError(
+                f"Metric {name!r} not valid for sparse input. Use euclidean, manhattan, cosine or "
+                "a function, or pass X.toarray()."
+            )
+        return SparseSearch(rows, name)
+    if name in ("cosine", "correlation"):
+        return CosineSearch(rows, name == "correlation", n_jobs)
+    if name == "sqeuclidean":
+        return SquaredSearch(rows, n_jobs)
+    if name in ("canberra", "braycurtis"):
+        return RatioSearch(rows, name, n_jobs)
+    if not sparse.issparse(rows) and rows.dtype.kind == "f":
+        rows = as_codes(rows, allows_blanks=False)[0]
+    if name in FORMULAS:
+        return BitSearch(rows, name, n_jobs)
+    if name == "precomputed":
+        return PrecomputedSearch(rows, n_jobs)
     if name == "function":
-        return pairwise.PairwiseSearch(rows.copy(), *_pairwise_function(distance))
-    if sparse.issparse(rows):
-        return _sparse_search(distance, rows, n_jobs)
-    if name == "hamming" or name in _BOOLEAN:
-        return bits.BitSearch(rows, name, n_jobs)
-    if name == "mahalanobis":
-        inverse = embeddings.inverse_covariance(rows, parameters.get("VI"), parameters.get("V"))
-        if (factor := embeddings.factor_of(inverse)) is not None:
-            return EmbeddedSearch(rows, embeddings.Whitened(rows, factor), n_jobs)
-        return pairwise.PairwiseSearch(rows.copy(), partial(cdist, metric=name, VI=inverse.matrix))
-    if name in embeddings.BY_NAME:
-        return EmbeddedSearch(rows, embeddings.BY_NAME[name](rows), n_jobs)
-    return pairwise.PairwiseSearch(rows.copy(), partial(cdist, metric=name))
+        return PairwiseSearch(rows, *_pairwise_function(distance))
+    rows = np.ascontiguousarray(rows, np.float64)
+    if name == "haversine" and rows.shape[1] != 2:
+        return PairwiseSearch(rows, _refuse_haversine, False)
+    if name == "haversine":
+        return HaversineSearch(rows, n_jobs)
+    return _mahalanobis_search(distance.parameters, rows, n_jobs)
 
 
-def _sparse_search(distance: Distance, rows: Any, n_jobs: int | None) -> Searchable:
-    from nearkin._search.sparse import SparseSearch
-
-    is_plain = distance.name not in ("seuclidean", "minkowski") and not distance.allows_nan
-    if distance.name == "cosine" or (is_plain and distance.power in (1.0, 2.0)):
-        return SparseSearch(rows, distance.power, n_jobs)
+def _refuse_haversine(queries: Floats, rows: Floats) -> Floats:
+    """As in scikit-learn, the fit passes and the first query fails."""
     raise NearkinError(
-        f"Metric {distance.name!r} not valid for sparse input. Use euclidean, manhattan, cosine or "
-        "a function, or pass X.toarray()."
+        f"Haversine distance only valid in 2 dimensions, but X has {rows.shape[1]} columns. "
+        "Pass latitude and longitude, in radians."
     )
+
+
+def _mahalanobis_search(parameters: dict[str, Any], rows: Floats, n_jobs: int | None) -> Searchable:
+    name = "V" if parameters.get("VI") is None else "VI"
+    if parameters.get(name) is None:
+        return MahalanobisSearch(rows, factor_of_rows(rows), n_jobs)
+    matrix = check_square(parameters[name], name, rows.shape[1])
+    if (factor := factor_of_matrix(matrix, is_inverse=name == "VI")) is not None:
+        return MahalanobisSearch(rows, factor, n_jobs)
+    # No space has such distances, but scikit-learn accepts the matrix.
+    inverse = matrix if name == "VI" else np.linalg.pinv(matrix)
+    return PairwiseSearch(rows, partial(cdist, metric="mahalanobis", VI=inverse), True)
 
 
 def _pairwise_function(distance: Distance) -> tuple[Any, bool]:

@@ -11,6 +11,7 @@ from nearkin._rule.weighing import weigh_batch
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Batch, Groups
 from nearkin.errors import NearkinError
+from nearkin.estimators._within import list_rows
 
 
 def read_weights(weights: Any) -> Any:
@@ -22,7 +23,8 @@ class _Checked:
     function: Callable[[Floats], Any]
 
     def __call__(self, distances: Floats) -> Floats:
-        weights = np.array(self.function(distances), np.float64)
+        given = self.function(distances)
+        weights = np.ones_like(distances) if given is None else np.array(given, np.float64)
         if weights.shape != distances.shape:
             return weights
         # As with weights="distance": where some weights are infinite, only those rows count.
@@ -47,12 +49,9 @@ def weigh_ragged(
         yield weigh_batch(batch, groups, responses, rule, rule.weighting(columns), left_out)[0]
         return
     position, lists = batch
-    rows = lists.stop - lists.start
-    if len(groups.row):
-        sizes = np.diff(groups.start).take(lists.point, mode="clip")
-        before = np.r_[0, np.cumsum(sizes)]
-        rows = before[lists.stop] - before[lists.start]
-    rows = np.clip(rows - (len(left_out) > 0), 0, rule.k)
+    own_rows = left_out[position, 0] if len(left_out) else np.full(len(position), -1)
+    members = list_rows(lists, groups, own_rows, np.full(len(position), np.inf), 0.0)
+    rows = np.minimum(members.stop - members.start, rule.k)
     for count in np.unique(rows).tolist():
         same = rows == count
         part = Batch(position[same], lists._replace(start=lists.start[same], stop=lists.stop[same]))

@@ -36,7 +36,7 @@ def rows_within(
     def search(chosen: Ints | None) -> None:
         def keep(batch: Batch) -> None:
             position = batch.position if chosen is None else chosen[batch.position]
-            lists = _list_rows(batch.lists, index.groups, own[position], radii[position], tolerance)
+            lists = list_rows(batch.lists, index.groups, own[position], radii[position], tolerance)
             batches.append(Batch(position, _put_in_order(lists, index.groups, by_distance)))
 
         widest = float((radii if chosen is None else radii[chosen]).max())
@@ -63,9 +63,10 @@ def _check_radii(radius: Any, count: int) -> Floats:
     return np.full(count, radii, np.float64)
 
 
-def _list_rows(
+def list_rows(
     lists: Neighborhoods, groups: Groups, own: Ints, radii: Floats, tolerance: float
 ) -> Neighborhoods:
+    """The lists with rows in place of points, less each query's own and those beyond its radius."""
     entries = count_rows_within(lists, groups)
     rows = Neighborhoods(
         np.empty_like(lists.start),
