@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._learning import is_convincing, learn
 from nearkin._predictor import Training
 from nearkin._rule import Vote
 from nearkin._tuning.every_k import Trial, textbook_predictor
@@ -19,7 +20,7 @@ from nearkin.settings import check_k
 _ROWS_TO_LEARN_UNASKED, _ROWS_TO_LEARN = 50, 4
 # Learning holds a number for each row and class.
 _MOST_CLASSES, _MOST_CLASS_CELLS = 200, 100_000_000
-# The textbook rule gets a brief trial beside a learned one, and a full one if it wins.
+# The textbook rule gets a brief trial beside a learned one, and a longer one if it wins.
 _BRIEF_ROWS, _BRIEF_ENTRIES = 2500, 500_000
 
 
@@ -84,19 +85,19 @@ def _can_learn(training: Training, settings: Settings) -> bool:
 
 
 def _learn_or_tune(trial: Trial) -> Fitted:
-    from nearkin._learning import learn
-
     learned = learn(trial)
     if _is_learning_named(trial.settings):
         return learned
     textbook = tune_textbook(trial, _BRIEF_ENTRIES, _BRIEF_ROWS)
-    if not _is_textbook_better(trial, textbook, learned):
-        return replace(learned, curve=textbook.curve)
-    return textbook if len(trial.training) <= _BRIEF_ROWS else tune_textbook(trial)
+    if len(trial.training) > _BRIEF_ROWS and _is_textbook_better(trial, textbook, learned):
+        textbook = tune_textbook(trial, 40 * _BRIEF_ENTRIES, 10 * _BRIEF_ROWS)
+    if _is_textbook_better(trial, textbook, learned):
+        return textbook
+    return replace(learned, curve=textbook.curve)
 
 
 def _is_textbook_better(trial: Trial, textbook: Fitted, learned: Fitted) -> bool:
-    """By a standard error, on the rows that both held out.
+    """By a clear margin, on the rows that both held out.
 
     The margin is there because the textbook rule's k was chosen on these very rows, while the
     learned rule saw only part of the table.
@@ -112,6 +113,4 @@ def _is_textbook_better(trial: Trial, textbook: Fitted, learned: Fitted) -> bool
         losses = np.square(errors / (np.abs(errors).max() or 1.0)).sum(axis=2)
     else:
         losses = trial.loss.of_rows(rows, estimates)
-    gains = (losses[:, 1] - losses[:, 0]) * trial.loss.weights()[rows]
-    gains /= np.abs(gains).max() or 1.0
-    return bool(gains.mean() >= gains.std() / np.sqrt(len(rows)))
+    return is_convincing((losses[:, 1] - losses[:, 0]) * trial.loss.weights()[rows], 2.5)

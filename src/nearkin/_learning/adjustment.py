@@ -5,13 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from nearkin._learning.splines import Spline
-from nearkin._runtime.arrays import Floats
+from nearkin._learning.splines import Spline, require
+from nearkin._runtime.arrays import Floats, Ints
 
 Form = Literal["difference", "ratio", "votes"]
 
 # No class is expected with less than exp(-this) of the likeliest one's probability.
 _LARGEST_LOG_ODDS = 14.0
+_LARGEST_LOGARITHM = 740.0
 
 
 def expectation(form: Form, scores: Floats) -> Floats:
@@ -33,6 +34,15 @@ class Adjustment:
     # The trend's range on the training rows. A query with many extreme values stays inside it.
     low: Floats
     high: Floats
+
+    def check(self, levels: Ints, outputs: int) -> None:
+        """Raise ValueError unless this is safe to use; it may have come from a file."""
+        self.trend.check(levels)
+        shapes = {self.trend.table.shape[1:], self.low.shape, self.high.shape}
+        require(shapes == {(outputs,)}, "the adjustment does not match the target")
+        limit = _LARGEST_LOGARITHM if self.form == "ratio" else np.inf
+        is_bounded = (-limit < self.low) & (self.low <= self.high) & (self.high < limit)
+        require(is_bounded.all(), "the adjustment has no range")
 
     def expected(self, codes: Floats, threads: int = 1) -> Floats:
         """The trend at each row, with a column per target or class."""

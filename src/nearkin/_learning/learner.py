@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from nearkin._learning.adjustment import Adjustment
-from nearkin._learning.blend import choose_shares
+from nearkin._learning.blend import Blend, Judge
 from nearkin._learning.examples import Examples, Kind, relative, root_mean_square
 from nearkin._learning.lesson import Lesson, repeatable_algebra
 from nearkin._learning.menu import Menu, SpaceName
@@ -19,7 +19,7 @@ from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.threads import count_threads, run_chunks
 from nearkin._tuning.calibration import HeldOut
 from nearkin._tuning.every_k import Trial
-from nearkin._tuning.textbook import Fitted, choose_pull
+from nearkin._tuning.textbook import Fitted
 
 Result = TypeVar("Result")
 
@@ -27,11 +27,6 @@ Result = TypeVar("Result")
 _MOST_ROWS, _MOST_CELLS = 100_000, 10_000_000
 # From this many rows on, the spaces that were tried are kept rather than learned again.
 _PLENTY = 12_000
-
-
-class _Blend(NamedTuple):
-    shares: Floats  # (neighbourhoods, strengths)
-    pull: float
 
 
 def learn(trial: Trial) -> Fitted:
@@ -53,15 +48,13 @@ class _Learner:
         relearns = len(order) < _PLENTY or self.trial.folds.splits is not None
         samples = [split.learned_from for split in self.splits] + [order] * relearns
         lessons = self._run([partial(self._study, rows) for rows in reversed(samples)])[::-1]
-        # Judged on the first lesson alone, which has not seen the first held-out rows.
-        searches = {
-            name: self.menu.searches(name, lessons[0].signal()) for name in self.menu.spaces
-        }
+        signal = lessons[0].signal()
+        searches = {name: self.menu.searches(name, signal) for name in self.menu.spaces}
         neighborhoods = [
             (name, rule) for name in searches for rules in searches[name] for rule in rules
         ]
-        judge = _Judge(self.trial, self.menu, self.splits, self._rehearse(lessons, searches))
-        blend, final = judge.choose(slice(None)), lessons[-1]
+        judge = Judge(self.trial, self.menu, self.splits, self._rehearse(lessons, searches), signal)
+        blend, final = judge.choose(), lessons[-1]
         if not relearns:
             final.refit(self._examples(order))
         recipe = self._recipe(final, neighborhoods, blend)
@@ -121,7 +114,7 @@ class _Learner:
         )
 
     def _recipe(
-        self, lesson: Lesson, neighborhoods: list[tuple[SpaceName, Rule]], blend: _Blend
+        self, lesson: Lesson, neighborhoods: list[tuple[SpaceName, Rule]], blend: Blend
     ) -> Recipe:
         shares = blend.shares.sum(axis=1)
         used = [i for i in np.argsort(-shares.round(9), kind="stable") if shares[i]]
@@ -149,59 +142,3 @@ def _kind(trial: Trial) -> Kind:
 
 def _join(outcomes: list[Outcomes], axis: int) -> Outcomes:
     return Outcomes(*(np.concatenate(arrays, axis) for arrays in zip(*outcomes, strict=True)))
-
-
-class _Judge:
-    """Chooses blends by the held-out rows."""
-
-    def __init__(self, trial: Trial, menu: Menu, splits: list[Split], outcomes: Outcomes) -> None:
-        self.trial, self.menu, self.spread = trial, menu, outcomes.spread
-        self.rows = np.concatenate([split.held_out for split in splits])
-        both = outcomes.plain, outcomes.adjusted
-        self.estimates = np.stack([both[int(strength)] for strength in menu.strengths], axis=1)
-        training = trial.training
-        means = [training.take(split.learned_from[:_MOST_ROWS]).mean for split in splits]
-        self.constant = np.repeat(means, [len(split.held_out) for split in splits], axis=0)
-        errors = self.estimates - training.observed(self.rows)
-        errors /= root_mean_square(errors.ravel())
-        self.errors = errors * np.sqrt(self._precision())[:, None]
-
-    def _precision(self) -> Floats:
-        """Row weights under which squared error is close to the loss."""
-        weights = relative(self.trial.loss.weights()[self.rows])
-        power = {"poisson": 1, "gamma": 2}.get(self.trial.loss.name)
-        if power is None:
-            return weights
-        typical = (self.estimates.mean(axis=(0, 1, 3)) + self.constant.mean() / 10).clip(1e-300)
-        return weights * (typical.min() / typical) ** power
-
-    def choose(self, among: Array | slice) -> _Blend:
-        count, strengths = self.estimates.shape[:2]
-        errors = self.errors[:, :, among].reshape(count * strengths, -1)
-        shares = choose_shares(errors, np.arange(len(errors)) // strengths, self.menu.most_parts)
-        blend = _Blend(shares.reshape(count, strengths), 0.0)
-        settings = self.trial.settings
-        if settings.k is None if settings.shrink is None else settings.shrink:
-            so_far = HeldOut(self.rows[among], self._estimate(blend, among), None, "")
-            return blend._replace(pull=choose_pull(self.trial, so_far, self.constant[among], 1))
-        return blend
-
-    def _estimate(self, blend: _Blend, among: Array | slice) -> Floats:
-        mean = np.tensordot(blend.shares, self.estimates[:, :, among], 2)
-        return mean + blend.pull * (self.constant[among] - mean)
-
-    def held_out(self, final: _Blend) -> HeldOut:
-        """Each fifth of the rows is estimated by the blend that the others choose."""
-        mean, fifth = np.empty(self.constant.shape), np.arange(len(self.rows)) % 5
-        for number in range(min(5, len(self.rows))):
-            mean[fifth == number] = self._estimate(self.choose(fifth != number), fifth == number)
-        # Intervals will be scaled by the final blend's spread, so they are calibrated on it too.
-        spread = (
-            final.shares.sum(axis=1) @ self.spread if self.trial.training.labels is None else None
-        )
-        return HeldOut(self.rows, mean, spread, _describe(self.trial))
-
-
-def _describe(trial: Trial) -> str:
-    kept = "kept from all learning"
-    return kept if trial.folds.splits is None else f"{trial.folds.name}, {kept}"

@@ -10,7 +10,16 @@ SpaceName = Literal["weighted", "mixed", "named"]
 
 _NEAR = 128
 _BANDWIDTHS = 0.5, 1.0, 2.0, 4.0
-_LEAST_WIDE, _MOST_WIDE = 256, 4096
+_WIDE = 256, 1024, 4096
+
+
+def wide_k(signal: float) -> int:
+    """A mean of k rows carries 1/k of their noise, which must stay well under the signal."""
+    return next((k for k in _WIDE if k * signal >= 8), _WIDE[-1])
+
+
+def is_faint(signal: float) -> bool:
+    return wide_k(signal) > _WIDE[0]
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Menu:
         return 3 if self.settings.k is None else 1
 
     def searches(self, space: SpaceName, signal: float) -> list[list[Rule]]:
-        """The rules to try in a space, in lists that one search can serve.
+        """The rules to try in a space, in lists that share a search; the widest comes last.
 
         `signal` is the fraction of the responses' variance that can be predicted.
         """
@@ -54,11 +63,11 @@ class Menu:
             unit = self._rule(_NEAR, "exponential")
             # A learned distance is in units of this kernel's bandwidth; a named one is not.
             near += [replace(unit, bandwidth=each) for each in _BANDWIDTHS if space != "named"]
-        # A mean of k rows carries 1/k of their noise, which must stay well under the signal.
-        k = next((k for k in (_LEAST_WIDE, 1024) if k * signal >= 8), _MOST_WIDE)
-        wide = [self._rule(k, kernels[0])]
-        near = list(dict.fromkeys(near))
-        return [near] if space == "mixed" or wide[0] in near else [near, wide]
+        if space == "weighted":
+            return [list(dict.fromkeys(near))]
+        wide = self._rule(wide_k(signal), kernels[0])
+        near = [rule for rule in dict.fromkeys(near) if rule != wide]
+        return [near, [wide]] if near and is_faint(signal) else [[*near, wide]]
 
     def _rule(self, k: int, kernel: str) -> Rule:
         return self.settings.rule(min(k, max(self.rows // 2, 1)), kernel)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin._learning.splines import Spline
+from nearkin._learning.splines import Spline, require
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Metric
 
@@ -23,6 +23,20 @@ class Space:
         axes = self.placement.table.shape[1]
         weight = np.concatenate([np.ones(axes), self.category_weights])
         return Metric(self.power, weight, np.arange(len(weight)) >= axes)
+
+    def check(self, levels: Ints, outputs: int) -> None:
+        """Raise ValueError unless this is safe to use; it may have come from a file."""
+        self.placement.check(levels)
+        require(self.power in (1.0, 2.0), "a distance is neither Manhattan nor Euclidean")
+        terms, weights = self.placement.terms, self.category_weights
+        require(all(len(term) == 1 for term in terms), "a distance has a term of several columns")
+        require(self.placement.table.shape[1], "a distance has no axis")
+        is_category = np.isin(self.categories, np.flatnonzero(levels))
+        require(is_category.ndim == 1 and is_category.all(), "a category does not exist")
+        is_usable = np.isfinite(weights) & (weights >= 0)
+        require(
+            is_usable.shape == is_category.shape and is_usable.all(), "a category has no weight"
+        )
 
     def points(self, codes: Floats, threads: int = 1) -> Floats:
         return np.hstack([self.placement(codes, threads), codes[:, self.categories]])

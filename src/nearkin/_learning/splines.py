@@ -8,8 +8,13 @@ import numpy as np
 
 from nearkin._kernels.learning import Design, multiply, multiply_transposed
 from nearkin._learning.examples import root_mean_square
-from nearkin._runtime.arrays import Floats
+from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.threads import run_rows
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(f"in what was learned, {problem}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +31,27 @@ class Ruler:
     def slots(self) -> int:
         return len(self.knots) + 1
 
+    def check(self, levels: Ints) -> None:
+        require(0 <= self.column < len(levels), "a curve names a column that does not exist")
+        knots, count = self.knots, levels[self.column]
+        require(
+            knots.ndim == 1 and len(knots) and np.isfinite(knots).all(), "a knot is not a number"
+        )
+        require(
+            (knots[1:] > knots[:-1]).all() and 0 <= self.blank <= len(knots),
+            "knots are out of order",
+        )
+        shapes = [(0,), (count + 1,)] if count else [(0,)]
+        require(self.level_values.shape in shapes, "a curve does not match its column's levels")
+
     def place(self, codes: Floats) -> Design:
         """Share each row between the two slots around it; beyond the end knots nothing changes."""
         values = codes[:, self.column]
         if len(self.level_values):
             values = self.level_values[values.astype(np.intp)]
         position = np.interp(values, self.knots, np.arange(len(self.knots), dtype=np.float64))
+        # Knots too close to divide by give NaN or infinity, and the kernels trust every slot.
+        position = np.fmax(np.minimum(position, len(self.knots) - 1), 0.0)
         position[np.isnan(values)] = self.blank
         slot, value = np.empty((len(codes), 2), np.uint32), np.empty((len(codes), 2))
         slot[:, 0] = np.minimum(position, len(self.knots) - 1)
@@ -95,13 +115,18 @@ class Spline:
     terms: tuple[Term, ...]
     table: Floats
 
-    def __post_init__(self) -> None:
-        # The kernel does not check its indexes, and these arrays may come from a file.
-        rulers = [ruler for term in self.terms for ruler in term]
-        if self.table.ndim != 2 or len(self.table) != sum(map(count_slots, self.terms)):
-            raise ValueError("a learned table does not match its terms")
-        if not all(0 <= r.blank < r.slots and np.isfinite(r.knots).all() for r in rulers):
-            raise ValueError("a learned curve has an impossible knot")
+    def check(self, levels: Ints) -> None:
+        """Raise ValueError unless every slot that a row can reach is in the table."""
+        for term in self.terms:
+            require(len(term) <= 2, "a term has more than two columns")
+            for ruler in term:
+                ruler.check(levels)
+        slots = sum(map(count_slots, self.terms))
+        require(
+            self.table.ndim == 2 and len(self.table) == slots > 0, "a table has the wrong shape"
+        )
+        with np.errstate(over="ignore"):
+            require(np.isfinite(4 * np.abs(self.table).sum()), "a table is not finite")
 
     def __call__(self, codes: Floats, threads: int = 1) -> Floats:
         out = np.zeros((len(codes), self.table.shape[1]))

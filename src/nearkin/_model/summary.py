@@ -24,6 +24,7 @@ def summarize(model: "Model", with_error: bool = True) -> dict[str, Any]:
     features = [schema.features[position] for position in schema.table_order]
     names = [column.name for column in schema.targets]
     rows = len(model.predictor.training)
+    is_learned = bool(recipe.adjustment) or not isinstance(recipe.parts[0].space, ScaledSpace)
     return {
         "task": schema.task,
         "target": names[0] if len(names) == 1 else names,
@@ -39,6 +40,8 @@ def summarize(model: "Model", with_error: bool = True) -> dict[str, Any]:
         "pull": float(recipe.pull),
         **{name: getattr(settings, name) for name in ("ties", "tie_tolerance", "vote_ties")},
         "held_out": _held_out_error(model) if with_error and rows > 1 else None,
+        "textbook": _textbook_error(model) if is_learned else None,
+        "importance": model.importance if with_error and is_learned else None,
         "notices": list(schema.notices),
     }
 
@@ -72,6 +75,14 @@ def _held_out_error(model: "Model") -> dict[str, Any]:
     }
 
 
+def _textbook_error(model: "Model") -> dict[str, Any] | None:
+    """How the best textbook rule did, where a learned one was chosen over it."""
+    if (curve := model.curve) is None:
+        return None
+    errors = {"loss": curve.best_loss, "baseline": curve.baseline, "rows": curve.rows_scored}
+    return {"k": curve.best_k, "weights": curve.weights} | errors
+
+
 def describe(summary: dict[str, Any]) -> str:
     """A summary as text, 80 columns wide."""
     targets = summary["target"] if isinstance(summary["target"], list) else [summary["target"]]
@@ -88,7 +99,7 @@ def describe(summary: dict[str, Any]) -> str:
     lines.append(("Features", _listed([_feature_text(each) for each in summary["features"]])))
     for number, part in enumerate(summary["neighborhoods"]):
         lines.append(
-            ("" if number else "Chosen" if summary["k_was_chosen"] else "Rule", _part_text(part))
+            ("" if number else "Chosen" if summary["k_was_chosen"] else "Rule", part_text(part))
         )
     if summary["pull"]:
         lines.append(
@@ -96,6 +107,12 @@ def describe(summary: dict[str, Any]) -> str:
         )
     if summary["held_out"]:
         lines.append(("Error", _error_text(summary["held_out"])))
+    if rival := summary["textbook"]:
+        rule = f"the best textbook rule (k = {rival['k']}, {rival['weights']} weights)"
+        lines.append(("", f"chosen over {rule}, whose error was {_verdict(rival)} a constant's"))
+    if shares := summary["importance"]:
+        shown = [f"{name} {share:.0%}" for name, share in shares.items() if share >= 0.005]
+        lines += [("Relies on", _listed(shown))] * bool(shown)
     lines += [("Note", notice) for notice in summary["notices"]]
     return "\n".join(wrap(title, text) for title, text in lines)
 
@@ -116,16 +133,20 @@ def _listed(items: list[str]) -> str:
     )
 
 
-def _feature_text(feature: dict[str, Any]) -> str:
-    kind = (
+def feature_kind(feature: dict[str, Any]) -> str:
+    return (
         f"{feature['levels']:,} {'ordered ' * (feature['kind'] == 'ordered')}levels"
         if feature["levels"]
         else feature["kind"]
     )
+
+
+def _feature_text(feature: dict[str, Any]) -> str:
+    kind = feature_kind(feature)
     return feature["name"] if kind == "number" else f"{feature['name']} ({kind})"
 
 
-def _part_text(part: dict[str, Any]) -> str:
+def part_text(part: dict[str, Any]) -> str:
     scale = (
         ""
         if part["scale"] is None
@@ -140,10 +161,13 @@ def _part_text(part: dict[str, Any]) -> str:
     )
 
 
-def _error_text(error: dict[str, Any]) -> str:
+def _verdict(error: dict[str, Any]) -> str:
     ratio = error["loss"] / error["baseline"] if error["baseline"] else 1.0
-    verdict = "no better than" if ratio > 0.99 else f"{1 - ratio:.0%} less than"
+    return "no better than" if ratio > 0.99 else f"{1 - ratio:.0%} less than"
+
+
+def _error_text(error: dict[str, Any]) -> str:
     return (
         f"{LOSS_TITLES[error['loss_name']]} {error['loss']:.5g} on {error['rows']:,} held-out rows "
-        f"({error['validation']}), {verdict} a constant's {error['baseline']:.5g}"
+        f"({error['validation']}), {_verdict(error)} a constant's {error['baseline']:.5g}"
     )
