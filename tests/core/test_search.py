@@ -49,7 +49,7 @@ def check_engines(rows, queries, metric, reach, engines=ENGINES):
 def test_engines_agree_with_the_oracle(kind, power):
     rng = np.random.default_rng(zlib.crc32(f"{kind}{power}".encode()))
     engines = ENGINES if power == 2.0 else ("scan", "tree", "sweep")
-    for columns in (1, 3, 9, 37):
+    for columns in (1, 3, 9, 61):
         count = int(rng.choice([1, 2, 17, 300, 2500]))
         rows, queries = oracle.draw(kind, rng, count, 70, columns)
         for k in {1, min(count, 10), int(rng.integers(1, count + 1)), count}:
@@ -116,7 +116,7 @@ def test_worst_case_rounding_in_the_scan():
     lists_of(index, rows[:20], Reach(1, 0.0))
     grid = index.planner.engine_for(0, Reach(1, 0.0), 1)._rounder.grid
     sampled = np.isin(
-        rows[:, 0], np.r_[index.points.sample(256)[:, 0], index.points.sample(65)[:, 0]]
+        rows[:, 0], np.r_[index.points.sample(128)[:, 0], index.points.sample(65)[:, 0]]
     )
     nearest, decoy = np.flatnonzero(~sampled)[:2]
     rows[nearest], rows[decoy], query = (

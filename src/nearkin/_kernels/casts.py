@@ -10,5 +10,6 @@ import numpy as np
 
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 uint32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+uint64: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 int32: Any = np.int32
 float32: Any = np.float32

@@ -9,10 +9,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from nearkin._kernels import simd
-from nearkin._kernels.casts import float32, int32, int64, uint32
+from nearkin._kernels.casts import float32, int32, int64, uint32, uint64
 from nearkin._kernels.distance import EUCLIDEAN
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods, Part
 from nearkin._kernels.pool import (
@@ -28,10 +26,14 @@ from nearkin._kernels.pool import (
     next_cut,
     offer,
 )
+from nearkin._kernels.scan_round import Rounded
 from nearkin._kernels.scan_tile import (
     MAX_CELLS,
     TILE,
-    Rounded,
+    Scores,
+    Tile,
+    add_scores,
+    begin_scores,
     keys_of,
     score_tile,
     tile_from,
@@ -46,6 +48,16 @@ _CLOSED = 400_000_000
 _LARGEST_KEY = 2.13e9
 # The bytes of rows that stay in the second-level cache while every tile of queries meets them.
 _STRIP_BYTES = 160_000
+# Stopping early needs all of a tile's rows to be far, so it is tried later than for a typical one.
+_CAUTION = 1.3
+_LANE_BITS = 4
+
+
+class Stages(NamedTuple):
+    """Where a tile may stop early. Places come most varied first, so far rows show it soon."""
+
+    end: Ints  # int64: in pairs
+    share: Floats  # of a typical key that the pairs up to there make up
 
 
 class Cells(NamedTuple):
@@ -53,6 +65,8 @@ class Cells(NamedTuple):
     center_size: Ints
     start: Ints  # int64: each cell's first block, and the end
     blocks: Ints  # int32 (blocks, 1 + pairs, LANES)
+    stages: Stages
+    tails: Ints  # int32 (blocks, stages, LANES)
     radius: Array  # float32: each block's largest
     point: Ints  # int32: the point in each slot
     residual: float  # the largest of any row
@@ -65,6 +79,7 @@ class Group(NamedTuple):
 
     rounded: Rounded
     blocks: Ints  # the same rows, packed
+    tails: Ints
     home: Ints  # int32: each query's nearest cell
     to_center: Array  # float32 (cells, padded queries)
     counts: Ints  # int32 (2, padded queries): pool size, and the size at which to cut
@@ -72,7 +87,8 @@ class Group(NamedTuple):
     limits: Array  # float32 (2, padded queries): the limit as a key, and as a distance
     active: Ints  # uint32: the queries that need the current cell
     scores: Ints  # int32: scratch for a tile, or a small pool
-    key: Array  # float32: the keys beside the candidates
+    key: Array  # float32 (queries, room): each one's pool
+    slot: Ints  # the points of the lists to be filled, in the same shape
 
 
 @helper
@@ -86,10 +102,8 @@ def _slack(norm: int, cells: Cells, group: Group, quota: Quota, query: int) -> S
 
 
 @helper
-def _pool(group: Group, found: Neighborhoods, query: int) -> Pool:
-    capacity = len(found.point) // len(found.start)
-    start, stop = query * capacity, (query + 1) * capacity
-    return Pool(group.key[start:stop], found.point[start:stop])
+def _pool(group: Group, query: int) -> Pool:
+    return Pool(group.key[query], group.slot[query])
 
 
 @helper
@@ -110,10 +124,8 @@ def _give_up(group: Group, query: int, reason: int) -> None:
 
 
 @helper
-def _cut_pool(
-    norm: int, cells: Cells, group: Group, quota: Quota, found: Neighborhoods, query: int
-) -> None:
-    pool, slack = _pool(group, found, query), _slack(norm, cells, group, quota, query)
+def _cut_pool(norm: int, cells: Cells, group: Group, quota: Quota, query: int) -> None:
+    pool, slack = _pool(group, query), _slack(norm, cells, group, quota, query)
     size, limit = cut(pool, int64(group.counts[0, query]), group.limits[0, query], quota, slack)
     room = len(pool.key) - 3 * LANES
     group.counts[0, query], group.counts[1, query] = size, min(next_cut(size), room)
@@ -131,16 +143,75 @@ def _best_lead(scores: Vector, floor: int) -> Vector:
 
 
 @helper
+def _first_stage(
+    norm: int, cells: Cells, group: Group, cell: int, queries: Ints, radius: float
+) -> int:
+    """The first stage by which the cell's rows are likely to be too far from all of the tile."""
+    if not len(cells.stages.end):
+        return 0
+    share = 0.0
+    for query in queries:
+        center = group.to_center[cell, query]
+        typical = center * center + radius * radius if norm == EUCLIDEAN else center + 0.5 * radius
+        if group.floor[query] != _CLOSED:
+            share = max(share, _CAUTION * group.limits[0, query] / (typical + 1.0))
+    stage = 0
+    while stage < len(cells.stages.end) and cells.stages.share[stage] < share:
+        stage += 1
+    return stage
+
+
+@helper
+def _score_block(
+    norm: int, cells: Cells, group: Group, block: int, queries: Ints, rows: Tile, first_stage: int
+) -> tuple[bool, Scores]:
+    """Whether any row of the block passes for any of the queries, and if so the scores."""
+    lines = cells.blocks[uint64(block)]
+    scores, done = begin_scores(lines), 0
+    for stage in range(first_stage, len(cells.stages.end)):
+        scores = add_scores(norm, scores, lines, rows, done, cells.stages.end[stage])
+        done, tail = (
+            cells.stages.end[stage],
+            simd.load(cells.tails[uint64(block)], stage * LANES, LANES),
+        )
+        best = _best_lead(tail & 0, 0)
+        for i in range(TILE):
+            query_tail = group.tails[
+                queries[i] >> _LANE_BITS, uint64(stage), queries[i] & (LANES - 1)
+            ]
+            best = greater(best, _best_lead(scores[i] + tail, group.floor[queries[i]] - query_tail))
+        if not simd.count_lanes(best > 0):
+            return False, scores
+    scores = add_scores(norm, scores, lines, rows, done, len(lines) - 1)
+    best = _best_lead(scores[0], group.floor[queries[0]])
+    for i in range(1, TILE):
+        best = greater(best, _best_lead(scores[i], group.floor[queries[i]]))
+    return simd.count_lanes(best > 0) > 0, scores
+
+
+@helper
+def _offer_block(
+    norm: int, cells: Cells, group: Group, quota: Quota, block: int, queries: Ints, scores: Scores
+) -> None:
+    passed = 0
+    for i in range(TILE):
+        simd.store(group.scores, i * LANES, scores[i])
+        passed |= (simd.count_lanes(_best_lead(scores[i], group.floor[queries[i]]) > 0) > 0) << i
+    while passed:
+        member = simd.lowest_bit(passed)
+        passed &= passed - 1
+        query, run = queries[member], simd.load(group.scores, member * LANES, LANES)
+        keys = keys_of(run, group.rounded.size[query])
+        slots = simd.lane_numbers(LANES) + block * LANES
+        pool, size = _pool(group, query), int64(group.counts[0, query])
+        group.counts[0, query] = offer(pool, size, keys, slots, run > group.floor[query])
+        if group.counts[0, query] >= group.counts[1, query]:
+            _cut_pool(norm, cells, group, quota, query)
+
+
+@helper
 def _scan_blocks(
-    norm: int,
-    cells: Cells,
-    group: Group,
-    quota: Quota,
-    found: Neighborhoods,
-    cell: int,
-    tile: int,
-    first: int,
-    last: int,
+    norm: int, cells: Cells, group: Group, quota: Quota, cell: int, tile: int, first: int, last: int
 ) -> int:
     """Meet one tile of the active queries with the blocks from `first`; returns how many it took."""
     queries, depth = group.active[tile : tile + TILE], float32(math.inf)
@@ -148,34 +219,11 @@ def _scan_blocks(
         needed = group.to_center[cell, query] - group.limits[1, query]
         depth = needed if needed < depth else depth
     block, rows = first, tile_of(group.rounded.pairs, queries)
-    while block < last and cells.radius[np.uint64(block)] >= depth:
-        scores = score_tile(norm, cells.blocks[np.uint64(block)], rows)
-        passed, best = 0, _best_lead(scores[0], group.floor[queries[0]])
-        for i in range(1, TILE):
-            best = greater(best, _best_lead(scores[i], group.floor[queries[i]]))
-        if simd.count_lanes(best > 0):
-            for i in range(TILE):
-                simd.store(group.scores, i * LANES, scores[i])
-                passed |= (
-                    simd.count_lanes(_best_lead(scores[i], group.floor[queries[i]]) > 0) > 0
-                ) << i
-        while passed:
-            member = simd.lowest_bit(passed)
-            passed &= passed - 1
-            query, run = (
-                queries[member],
-                simd.load(group.scores, member * LANES, LANES),
-            )
-            keys, slots = (
-                keys_of(run, group.rounded.size[query]),
-                simd.lane_numbers(LANES) + block * LANES,
-            )
-            size = int64(group.counts[0, query])
-            group.counts[0, query] = offer(
-                _pool(group, found, query), size, keys, slots, run > group.floor[query]
-            )
-            if group.counts[0, query] >= group.counts[1, query]:
-                _cut_pool(norm, cells, group, quota, found, query)
+    stage = _first_stage(norm, cells, group, cell, queries, cells.radius[(first + last) >> 1])
+    while block < last and cells.radius[uint64(block)] >= depth:
+        passes, scores = _score_block(norm, cells, group, block, queries, rows, stage)
+        if passes:
+            _offer_block(norm, cells, group, quota, block, queries, scores)
         block += 1
     return block - first
 
@@ -215,13 +263,11 @@ def _choose_active(cells: Cells, group: Group, cell: int, at_home: bool) -> int:
 
 
 @helper
-def _start_query(
-    norm: int, cells: Cells, group: Group, quota: Quota, found: Neighborhoods, query: int
-) -> None:
-    if query < len(found.start) and group.rounded.residual[query] < math.inf:
+def _start_query(norm: int, cells: Cells, group: Group, quota: Quota, query: int) -> None:
+    if query < len(group.key) and group.rounded.residual[query] < math.inf:
         slack, room = (
             _slack(norm, cells, group, quota, query),
-            len(_pool(group, found, query).key) - 3 * LANES,
+            group.key.shape[1] - 3 * LANES,
         )
         group.counts[0, query], group.counts[1, query] = 0, min(quota.first_cut, room)
         _set_limit(group, query, limit_for(quota.radius, slack), slack)
@@ -234,7 +280,7 @@ def _finish_query(
     cells: Cells, group: Group, found: Neighborhoods, query: int, outliers: int
 ) -> None:
     """Turn slots into points, and add the outliers that might be near enough."""
-    pool, size = _pool(group, found, query), int64(group.counts[0, query])
+    pool, size = _pool(group, query), int64(group.counts[0, query])
     if size > 0:
         name_points(pool, size, cells.point, group.scores)
     reach = group.rounded.length[query] + group.rounded.residual[query] + group.limits[1, query]
@@ -259,7 +305,7 @@ def scan_for(norm: int) -> Callable[..., Any]:
         """Write each query's candidates to its equal share of `found`."""
         _measure_centers(norm, cells, group)
         for query in range(len(group.floor)):
-            _start_query(norm, cells, group, quota, found, query)
+            _start_query(norm, cells, group, quota, query)
         strip, tiles = 1 + _STRIP_BYTES // (cells.blocks.shape[1] * LANES * 4), 0
         # The home cells come first, to bring the limits down before anything else is decided.
         for step in range(2 * len(cells.centers)):
@@ -270,11 +316,11 @@ def scan_for(norm: int) -> Callable[..., Any]:
             for first in range(start, end, strip * part.of):
                 for tile in range(0, count, TILE):
                     tiles += _scan_blocks(
-                        norm, cells, group, quota, found, cell, tile, first, min(first + strip, end)
+                        norm, cells, group, quota, cell, tile, first, min(first + strip, end)
                     )
         for query in range(len(found.start)):
             if group.counts[0, query] > quota.first_cut:
-                _cut_pool(norm, cells, group, quota, found, query)
+                _cut_pool(norm, cells, group, quota, query)
             _finish_query(cells, group, found, query, 0 if part.number else len(cells.outlier))
         quota.work[0] = 1 + tiles * TILE * LANES * part.of / len(found.start)
 

@@ -8,121 +8,27 @@ Both norms have the form size(x) + size(q) - 2 * sum(f(x, q)): for squared Eucli
 the product and size the sum of squares; for Manhattan, f is the minimum and size the plain sum.
 """
 
-import math
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nearkin._kernels import simd
-from nearkin._kernels.casts import float32
+from nearkin._kernels.casts import float32, int32, int64, uint64
 from nearkin._kernels.distance import MANHATTAN
 from nearkin._kernels.pool import LANES
+from nearkin._kernels.scan_round import Rounded
 from nearkin._kernels.vector import Vector, greater, lesser
-from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.arrays import Ints
 from nearkin._runtime.jit import helper, kernel
 
 # Six rows by sixteen fill twelve of AVX2's sixteen registers.
 TILE = 6
-# Twice this length, squared, still fits an int32.
-LONGEST = 23_000.0
 MAX_CELLS = 4096
 # Lower than any real score, which is at least -2 * LONGEST^2, yet safe to subtract a floor from.
 EMPTY_LANE = -1_600_000_000
 
 Tile = tuple[Ints, ...]
-
-
-class Grid(NamedTuple):
-    """Rounding is of `(value - center) * factor`. A category has a place for each of its levels."""
-
-    center: Floats
-    factor: Floats
-    place: Ints  # int64: each column's first place, and the end; empty where all are numbers
-
-
-class Rounded(NamedTuple):
-    pairs: Ints  # int32 (rows, pairs): two int16 coordinates each
-    size: Ints  # int32
-    length: Array  # float32, in the scan's norm
-    residual: Array  # float32; infinite for a row too long to round, which is stored as zeros
-
-
-@helper
-def _round_numbers(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
-    """Returns the squared length, and the residual's length to the norm's power."""
-    lengths = residuals = simd.splat(0.0, 8)
-    whole = len(row) - len(row) % 8
-    for i in range(0, whole, 8):
-        exact = (simd.load(row, i, 8) - simd.load(grid.center, i, 8)) * simd.load(grid.factor, i, 8)
-        nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
-        simd.store(places, i, simd.convert(nearest, np.int16))
-        rest = simd.magnitude(exact - nearest)
-        lengths, residuals = (
-            lengths + nearest * nearest,
-            residuals + (rest if norm == MANHATTAN else rest * rest),
-        )
-    length, residual = simd.real_sum(lengths), simd.real_sum(residuals)
-    for i in range(whole, len(row)):
-        length, residual = _round_one(
-            norm, (row[i] - grid.center[i]) * grid.factor[i], places, i, length, residual
-        )
-    return length, residual
-
-
-@helper
-def _round_one(
-    norm: int, exact: float, places: Ints, place: int, length: float, residual: float
-) -> tuple[float, float]:
-    nearest = np.rint(min(max(exact, -LONGEST - 1.0), LONGEST + 1.0))
-    places[place] = nearest
-    rest = abs(exact - nearest)
-    return length + nearest * nearest, residual + (rest if norm == MANHATTAN else rest * rest)
-
-
-@helper
-def _round_mixed(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
-    length = residual = 0.0
-    for place in range(len(places)):
-        places[place] = 0
-    for column in range(len(row)):
-        place, spare = grid.place[column], grid.place[column + 1] - grid.place[column] - 1
-        value = row[column] - grid.center[column]
-        if spare:
-            # Levels that training never saw share the last place.
-            place, value = place + int(value if 0 <= value < spare else spare), 1.0
-        length, residual = _round_one(
-            norm, value * grid.factor[column], places, place, length, residual
-        )
-    return length, residual
-
-
-@cache
-def round_for(norm: int) -> Callable[..., Any]:
-    @kernel
-    def round_rows(points: Floats, grid: Grid, places: Ints, rounded: Rounded) -> None:
-        """Fill `rounded`, whose pairs are `places` seen as int32, and zero at first."""
-        for row in range(len(points)):
-            mine = places[row]
-            if len(grid.place):
-                squares, rest = _round_mixed(norm, points[row], grid, mine)
-            else:
-                squares, rest = _round_numbers(norm, points[row], grid, mine)
-            if squares > LONGEST * LONGEST:
-                squares, rest = 0.0, math.inf
-                for place in range(len(mine)):
-                    mine[place] = 0
-            if norm == MANHATTAN:
-                total = length = 0
-                for place in range(len(mine)):
-                    total, length = total + mine[place], length + abs(mine[place])
-                rounded.size[row], rounded.length[row], rounded.residual[row] = total, length, rest
-            else:
-                rounded.size[row], rounded.length[row] = squares, math.sqrt(squares)
-                rounded.residual[row] = math.sqrt(rest)
-
-    return round_rows
+Scores = tuple[Vector, ...]
 
 
 @kernel
@@ -143,26 +49,54 @@ def pack_blocks(rounded: Rounded, members: Ints, blocks: Ints) -> None:
 
 
 @helper
-def _meet(norm: int, across: Vector, pair: int) -> Vector:
-    down = simd.reinterpret(simd.splat(pair, LANES), np.int16)
+def _sum_pairs(norm: int, first: Vector, second: Vector) -> Vector:
+    """f of both coordinates in each lane, added."""
+    first, second = simd.reinterpret(first, np.int16), simd.reinterpret(second, np.int16)
     if norm == MANHATTAN:
-        return simd.multiply_pairs(lesser(across, down), (down & 0) + 1)
-    return simd.multiply_pairs(across, down)
+        return simd.multiply_pairs(lesser(first, second), (second & 0) + 1)
+    return simd.multiply_pairs(first, second)
 
 
 @helper
-def score_tile(norm: int, block: Ints, rows: Tile) -> tuple[Vector, ...]:
-    """Each of the six rows' scores against the block: half of its size less the distance."""
-    a = b = c = d = e = f = simd.load(block, 0, LANES)
-    for pair in range(len(block) - 1):
-        across = simd.reinterpret(simd.load(block, (pair + 1) * LANES, LANES), np.int16)
-        a = a + _meet(norm, across, rows[0][pair])
-        b = b + _meet(norm, across, rows[1][pair])
-        c = c + _meet(norm, across, rows[2][pair])
-        d = d + _meet(norm, across, rows[3][pair])
-        e = e + _meet(norm, across, rows[4][pair])
-        f = f + _meet(norm, across, rows[5][pair])
+def begin_scores(block: Ints) -> Scores:
+    bias = simd.load(block, 0, LANES)
+    return bias, bias, bias, bias, bias, bias
+
+
+@helper
+def add_scores(norm: int, scores: Scores, block: Ints, rows: Tile, first: int, last: int) -> Scores:
+    """Add these pairs. Once all are in, a row's score is half of its size less the distance."""
+    a, b, c, d, e, f = scores
+    for pair in range(uint64(first), uint64(last)):
+        across = simd.load(block, (int64(pair) + 1) * LANES, LANES)
+        a = a + _sum_pairs(norm, across, simd.splat(rows[0][pair], LANES))
+        b = b + _sum_pairs(norm, across, simd.splat(rows[1][pair], LANES))
+        c = c + _sum_pairs(norm, across, simd.splat(rows[2][pair], LANES))
+        d = d + _sum_pairs(norm, across, simd.splat(rows[3][pair], LANES))
+        e = e + _sum_pairs(norm, across, simd.splat(rows[4][pair], LANES))
+        f = f + _sum_pairs(norm, across, simd.splat(rows[5][pair], LANES))
     return a, b, c, d, e, f
+
+
+@helper
+def score_tile(norm: int, block: Ints, rows: Tile) -> Scores:
+    return add_scores(norm, begin_scores(block), block, rows, 0, len(block) - 1)
+
+
+@kernel
+def measure_tails(norm: int, blocks: Ints, stage_end: Ints, tails: Ints) -> None:
+    """Half the size of what each row has left after each stage, and a little more for rounding.
+
+    Adding a row's and a query's to an unfinished score gives the score of the pairs so far.
+    """
+    for block in range(len(blocks)):
+        total, end = simd.splat(int32(0), LANES), blocks.shape[1] - 1
+        for stage in range(len(stage_end) - 1, -1, -1):
+            for pair in range(stage_end[stage], end):
+                line = simd.load(blocks[block], (pair + 1) * LANES, LANES)
+                total = total + _sum_pairs(norm, line, line)
+            simd.store(tails[block], stage * LANES, (total >> 1) + 2)
+            end = stage_end[stage]
 
 
 @helper

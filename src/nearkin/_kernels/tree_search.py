@@ -26,6 +26,7 @@ from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
 _VISITED = 0x7FFFFFFF
+_FEW_COLUMNS = 4
 
 
 class Walk(NamedTuple):
@@ -98,7 +99,10 @@ def _collect(
                 norm, capped, row_zeros, tree.values, start * columns + i, rows, query, cap, power
             )
             places = simd.lane_numbers(LANES) + i
-            size = offer(pool, size, keys, places + start, (keys <= limit) & (places < rows))
+            chosen = (keys <= limit) & (places < rows)
+            # With few columns most vectors hold a candidate, and the test would only mispredict.
+            if columns <= _FEW_COLUMNS or simd.count_lanes(chosen):
+                size = offer(pool, size, keys, places + start, chosen)
         if size >= cut_at:
             size, limit = cut(pool, size, limit, quota, slack)
             cut_at, last_size = next_cut(size), size

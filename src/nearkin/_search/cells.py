@@ -5,8 +5,9 @@ import numpy as np
 from nearkin._kernels import scan_cells
 from nearkin._kernels.distance import MANHATTAN
 from nearkin._kernels.pool import LANES
+from nearkin._kernels.scan_round import Rounded
 from nearkin._kernels.scan_search import Cells
-from nearkin._kernels.scan_tile import TILE, Rounded, pack_blocks
+from nearkin._kernels.scan_tile import TILE, pack_blocks
 from nearkin._runtime.arrays import Array, Ints
 from nearkin._runtime.threads import run_rows
 from nearkin._search.points import Points, bin_rows, spaced_sample
@@ -34,9 +35,12 @@ def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> C
     cell[outlier], rounded.residual[outlier] = len(centers), 0.0
     start, point = _lay_out(cell, radius, len(centers))
     blocks = empty_blocks(start[-1], rounded)
+    tails = rounder.empty_tails(blocks)
 
     def pack_part(first: int, last: int) -> None:
         pack_blocks(rounded, point[first * LANES : last * LANES], blocks[first:last])
+        for measure in rounder.measuring_tails(blocks[first:last], tails[first:last]):
+            measure()
 
     run_rows(pack_part, len(blocks), LANES * (rounder.width + 8), threads)
     # A block's first row is in the outermost ring of all the rows from there to the cell's end.
@@ -49,6 +53,8 @@ def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> C
         sizes,
         start,
         blocks,
+        rounder.stages,
+        tails,
         bound,
         point,
         residual,

@@ -16,7 +16,7 @@ from nearkin._search.points import Points
 ENGINES: tuple[str, ...] = ("scan", "tree", "fine_tree", "sweep")
 _PROBE_QUERIES, _PROBE_NEIGHBORS, _PROBE_CELLS = 12, 12, 50_000
 # A job shorter than this, in nanoseconds, cannot repay looking at the data.
-_WORTH_PROBING = 8e6
+_WORTH_PROBING = 6e6
 
 
 class Plan(NamedTuple):
@@ -92,11 +92,13 @@ class Planner:
             )
 
         plans += [built] if built else []
-        # Data is seldom as spread out as its columns allow, so this errs toward the engines that scan.
-        dimension: float = points.columns
-        if points.columns > 4 and min(time_of(plan, dimension) for plan in plans) > _WORTH_PROBING:
-            dimension = self._dimension
-        return min(plans, key=lambda plan: time_of(plan, dimension))
+
+        def best_at(dimension: float) -> Plan:
+            return min(plans, key=lambda plan: time_of(plan, dimension))
+
+        best = best_at(points.columns)
+        is_settled = points.columns <= 4 or time_of(best, points.columns) < _WORTH_PROBING
+        return best if is_settled or best == best_at(3) else best_at(self._dimension)
 
     @cached_property
     def _dimension(self) -> float:
@@ -117,7 +119,7 @@ class Planner:
             spans = np.array(logs)[:, -1:] - np.array(logs)[:, :-1]
         spans = spans[np.isfinite(spans)]
         return (
-            min(points.columns, max(1.0, len(spans) / spans.sum()))
+            min(points.columns, max(1.0, len(spans) / float(spans.sum())))
             if spans.any()
             else points.columns
         )

@@ -7,13 +7,18 @@ import numpy as np
 
 from nearkin._kernels.distance import EUCLIDEAN
 from nearkin._kernels.pool import LANES
-from nearkin._kernels.scan_tile import LONGEST, Grid, Rounded, round_for
+from nearkin._kernels.scan_round import LONGEST, Grid, Rounded, round_for
+from nearkin._kernels.scan_search import Stages
+from nearkin._kernels.scan_tile import measure_tails
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.threads import run_rows
 from nearkin._search.points import Points
 
-# The grid reaches this many times as far as all but one row in a hundred; the rest are outliers.
+# The grid reaches this many times as far as all but the longest of a sample; the rest are outliers.
 _HEADROOM = 3.0
+# A tile may stop once it has met these shares of the variation, if that saves this many pairs.
+_STAGE_SHARES, _LEAST_SAVING = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8), 12
+_SAMPLE = 128
 
 
 class Rounder:
@@ -23,11 +28,39 @@ class Rounder:
         self._hot = np.where(
             points.levels > 0, math.sqrt(0.5) if points.norm == EUCLIDEAN else 0.5, 1.0
         )
-        lengths = np.sort(self._lengths(points.sample(256), 2.0))
-        length = min(max(lengths[len(lengths) * 99 // 100], points.extent), 1e6 * points.extent)
+        sample = points.sample(_SAMPLE)
+        lengths = np.sort(self._lengths(sample, 2.0))
+        length = min(max(lengths[len(lengths) * 985 // 1000], points.extent), 1e6 * points.extent)
         self.scale = LONGEST / (_HEADROOM * length)
         places = np.cumsum([0, *points.levels + 1] if points.has_categories else [], dtype=np.int64)
-        self.grid = Grid(points.middle, points.terms.weight * self.scale * self._hot, places)
+        self.grid = Grid(
+            points.middle,
+            points.terms.weight * self.scale * self._hot,
+            places,
+            np.empty(0, np.uint32),
+        )
+        self.stages = Stages(np.empty(0, np.int64), np.empty(0))
+        if self.width > 4 * _LEAST_SAVING:
+            self._order_places(self.round(sample, 1).pairs.view(np.int16))
+
+    def _order_places(self, sample: Ints) -> None:
+        gaps = np.abs(sample[1:] - sample[:-1].astype(np.float32))
+        variation = (gaps * gaps if self._points.norm == EUCLIDEAN else gaps).sum(axis=0) + 1.0
+        order = np.argsort(-variation)
+        share = np.cumsum(variation[order], dtype=np.float64)[1::2] / variation.sum()
+        end = np.unique(np.searchsorted(share, _STAGE_SHARES) // 4 * 4 + 4)
+        end = end[end + _LEAST_SAVING <= len(share)]
+        self.grid, self.stages = (
+            self.grid._replace(order=order.astype(np.uint32)),
+            Stages(end, share[end - 1]),
+        )
+
+    def empty_tails(self, blocks: Ints) -> Ints:
+        return np.empty((len(blocks), len(self.stages.end), LANES), np.int32)
+
+    def measuring_tails(self, blocks: Ints, tails: Ints) -> list[partial[None]]:
+        call = partial(measure_tails, self._points.norm, blocks, self.stages.end, tails)
+        return [call] if len(self.stages.end) else []
 
     def _lengths(self, rows: Floats, power: float) -> Floats:
         with np.errstate(over="ignore"):
@@ -46,9 +79,9 @@ class Rounder:
         )
 
     def rounding(self, rows: Floats, rounded: Rounded) -> partial[None]:
-        return partial(
-            round_for(self._points.norm), rows, self.grid, rounded.pairs.view(np.int16), rounded
-        )
+        places = rounded.pairs.view(np.int16)
+        scratch = np.zeros(places.shape[1], np.int16)
+        return partial(round_for(self._points.norm), rows, self.grid, places, rounded, scratch)
 
     def round(self, rows: Floats, threads: int) -> Rounded:
         rounded = self.empty(len(rows))

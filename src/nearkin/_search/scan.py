@@ -59,9 +59,12 @@ class ScanEngine(ScreenEngine):
             len(members),
             empty_lists(len(queries), len(queries) * (2 * room + 4 * LANES)),
         )
+        blocks = empty_blocks(padded // LANES, rounded)
+        slot = found.point.reshape(len(queries), -1)
         group = Group(
             rounded,
-            empty_blocks(padded // LANES, rounded),
+            blocks,
+            self._rounder.empty_tails(blocks),
             home=np.empty(padded, np.int32),
             to_center=np.empty((len(self._cells.centers), padded), np.float32),
             counts=np.empty((2, padded), np.int32),
@@ -69,11 +72,13 @@ class ScanEngine(ScreenEngine):
             limits=np.empty((2, padded), np.float32),
             active=np.empty(padded + LANES, np.uint32),
             scores=np.empty(2 * SMALL_POOL, np.int32),
-            key=np.empty(len(found.point), np.float32),
+            key=np.empty(slot.shape, np.float32),
+            slot=slot,
         )
         steps = [
             self._rounder.rounding(queries, rounded),
-            partial(pack_blocks, rounded, members, group.blocks),
+            partial(pack_blocks, rounded, members, blocks),
+            *self._rounder.measuring_tails(blocks, group.tails),
             partial(
                 scan_for(self.points.norm), self._cells, group, self._quota(reach), found, part
             ),

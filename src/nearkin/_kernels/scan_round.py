@@ -1,0 +1,116 @@
+"""Rounding rows to the scan's grid of 16-bit integers."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin._kernels import simd
+from nearkin._kernels.distance import MANHATTAN
+from nearkin._kernels.vector import greater, lesser
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.jit import helper, kernel
+
+# Twice this length, squared, still fits an int32.
+LONGEST = 23_000.0
+
+
+class Grid(NamedTuple):
+    """Rounding is of `(value - center) * factor`. A category has a place for each of its levels."""
+
+    center: Floats
+    factor: Floats
+    place: Ints  # int64: each column's first place, and the end; empty where all are numbers
+    order: Ints  # uint32: the places, most varied first; empty to leave them as they come
+
+
+class Rounded(NamedTuple):
+    pairs: Ints  # int32 (rows, pairs): two int16 coordinates each
+    size: Ints  # int32
+    length: Array  # float32, in the scan's norm
+    residual: Array  # float32; infinite for a row too long to round, which is stored as zeros
+
+
+@helper
+def _round_numbers(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
+    """Returns the squared length, and the residual's length to the norm's power."""
+    lengths = residuals = simd.splat(0.0, 8)
+    whole = len(row) - len(row) % 8
+    for i in range(0, whole, 8):
+        exact = (simd.load(row, i, 8) - simd.load(grid.center, i, 8)) * simd.load(grid.factor, i, 8)
+        nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
+        simd.store(places, i, simd.convert(nearest, np.int16))
+        rest = simd.magnitude(exact - nearest)
+        lengths, residuals = (
+            lengths + nearest * nearest,
+            residuals + (rest if norm == MANHATTAN else rest * rest),
+        )
+    length, residual = simd.real_sum(lengths), simd.real_sum(residuals)
+    for i in range(whole, len(row)):
+        length, residual = _round_one(
+            norm, (row[i] - grid.center[i]) * grid.factor[i], places, i, length, residual
+        )
+    return length, residual
+
+
+@helper
+def _round_one(
+    norm: int, exact: float, places: Ints, place: int, length: float, residual: float
+) -> tuple[float, float]:
+    nearest = np.rint(min(max(exact, -LONGEST - 1.0), LONGEST + 1.0))
+    places[place] = nearest
+    rest = abs(exact - nearest)
+    return length + nearest * nearest, residual + (rest if norm == MANHATTAN else rest * rest)
+
+
+@helper
+def _round_mixed(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
+    length = residual = 0.0
+    for place in range(len(places)):
+        places[place] = 0
+    for column in range(len(row)):
+        place, spare = grid.place[column], grid.place[column + 1] - grid.place[column] - 1
+        value = row[column] - grid.center[column]
+        if spare:
+            # Levels that training never saw share the last place.
+            place, value = place + int(value if 0 <= value < spare else spare), 1.0
+        length, residual = _round_one(
+            norm, value * grid.factor[column], places, place, length, residual
+        )
+    return length, residual
+
+
+@cache
+def round_for(norm: int) -> Callable[..., Any]:
+    @kernel
+    def round_rows(
+        points: Floats, grid: Grid, places: Ints, rounded: Rounded, scratch: Ints
+    ) -> None:
+        """Fill `rounded`, whose pairs are `places` seen as int32, and zero at first.
+
+        `scratch` is as a row of `places`.
+        """
+        for row in range(len(points)):
+            mine = scratch if len(grid.order) else places[row]
+            if len(grid.place):
+                squares, rest = _round_mixed(norm, points[row], grid, mine)
+            else:
+                squares, rest = _round_numbers(norm, points[row], grid, mine)
+            if squares > LONGEST * LONGEST:
+                squares, rest = 0.0, math.inf
+                for place in range(len(mine)):
+                    mine[place] = 0
+            for place in range(len(grid.order)):
+                places[row, place] = mine[grid.order[place]]
+            if norm == MANHATTAN:
+                total = length = 0
+                for place in range(len(mine)):
+                    total, length = total + mine[place], length + abs(mine[place])
+                rounded.size[row], rounded.length[row], rounded.residual[row] = total, length, rest
+            else:
+                rounded.size[row], rounded.length[row] = squares, math.sqrt(squares)
+                rounded.residual[row] = math.sqrt(rest)
+
+    return round_rows
