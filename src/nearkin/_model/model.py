@@ -13,7 +13,6 @@ import numpy as np
 from nearkin import _tables
 from nearkin._fitting import make_trial
 from nearkin._model.checks import Checks, Finding, Summary
-from nearkin._model.deputy import surviving_fork
 from nearkin._model.schema import Schema
 from nearkin._predictor import Estimates, Predictor, Training
 from nearkin._rule import Vote
@@ -99,30 +98,25 @@ class Model:
         order = sorted(self.schema.table_order, key=lambda position: -shares[position])
         return {self.schema.features[position].name: float(shares[position]) for position in order}
 
-    @surviving_fork
     def predict(self, rows: Any) -> Array:
         """A number, a rate or a class for each row."""
         return self.predictions(self._answer_all(rows))
 
-    @surviving_fork
     def predict_proba(self, rows: Any) -> Floats:
         """The probability of each of `classes`, for each row."""
         self._require(True, "predict_proba", "predict or predict_interval")
         return self.votes[0].level(self._answer_all(rows).estimates.mean)
 
-    @surviving_fork
     def predict_interval(self, rows: Any, coverage: float = 0.9) -> Floats:
         """Lower and upper bounds that hold about `coverage` of new rows' responses; shape (rows, 2)."""
         self._require(False, "predict_interval", "predict_set")
         return self.intervals(self._answer_all(rows, with_spread=True).estimates, coverage)
 
-    @surviving_fork
     def predict_set(self, rows: Any, coverage: float = 0.9) -> Bools:
         """For each of `classes`, whether it is in a set that holds the true one `coverage` of the time."""
         self._require(True, "predict_set", "predict_interval")
         return self.sets(self._answer_all(rows).estimates, coverage)
 
-    @surviving_fork
     def predict_quantiles(self, rows: Any, quantiles: Sequence[float]) -> Array:
         """Weighted quantiles of the neighbours' responses; shape (rows, quantiles)."""
         if self.task != "ordinal":
@@ -133,7 +127,6 @@ class Model:
         found = self.predictor.quantiles(self._answer_all(rows).codes, levels.astype(np.float64))
         return found if self.schema.classes is None else self.schema.classes[found.astype(np.int64)]
 
-    @surviving_fork
     def predict_table(self, rows: Any, interval: float | None = None) -> Any:
         """`prediction`, any `p_<class>`, and `note`, from one search, in the caller's kind of frame.
 
@@ -141,17 +134,15 @@ class Model:
         nothing to compare is left blank, with the reason in `note`.
         """
         results, findings = self.tabulate(_tables.read_table(rows), interval)
-        _warn(findings, stacklevel=4)
+        _warn(findings, stacklevel=3)
         return _tables.like_caller(results, rows)
 
-    @surviving_fork
     def evaluate(self, rows: Any, coverage: float = 0.9) -> "Evaluation":
         """Measure the predictions against the target in `rows`, beside a constant baseline."""
         from nearkin._model.evaluation import evaluate
 
         return evaluate(self, _tables.read_table(rows), coverage)
 
-    @surviving_fork
     def explain(self, row: Any) -> "Explanation":
         """The neighbours and the arithmetic behind the prediction for one row."""
         from nearkin._model.explanation import explain
@@ -306,7 +297,7 @@ class Model:
                 f"nothing to compare.{others} Fill in a value, or use predict_table, "
                 "which leaves such rows blank."
             )
-        _warn(answers.findings, stacklevel=5)
+        _warn(answers.findings, stacklevel=4)
         return answers
 
     def _require(self, needs_classes: bool, method: str, instead: str) -> None:

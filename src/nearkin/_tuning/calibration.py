@@ -54,6 +54,8 @@ def calibrate_interval(held_out: HeldOut, truth: Floats, coverage: float) -> Int
         for low, high in _windows(np.sort(errors / scale), covered):
             shapes.append(((high - low) * scale.mean(), IntervalShape(floor * typical, low, high)))
     narrowest = min(width for width, _ in shapes)
+    if math.isnan(narrowest):
+        raise NearkinError("The responses are too large for an interval. Use a larger unit.")
     return next(shape for width, shape in shapes if width <= narrowest * (1 + 1e-9))
 
 

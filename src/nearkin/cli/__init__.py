@@ -31,6 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _CLOSED_PIPE
     except (OSError, MemoryError) as error:
-        say(f"nearkin: {error or 'There is not enough memory. Use fewer rows or columns.'}")
+        say(f"nearkin: {str(error) or 'There is not enough memory. Use fewer rows or columns.'}")
         return _BAD_INPUT
     return 0
