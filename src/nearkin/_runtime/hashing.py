@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from nearkin._runtime.arrays import Array, Ints
+from nearkin._runtime.threads import run_aside
 
 
 def value_bits(values: Array) -> Array:
@@ -29,6 +30,10 @@ def canonical_order(columns: Iterable[Array], seed: int) -> Ints:
         bits = scramble(value_bits(column))
         # The column's own sum tells it from the others, wherever it stands.
         keys = keys + scramble(bits + bits.sum(dtype=np.uint64))
+    return run_aside(lambda: _order_by(keys), len(keys))
+
+
+def _order_by(keys: Array) -> Ints:
     # Identical rows would otherwise stay together, and all land in one sample or fold.
     order = np.argsort(keys, kind="stable")
     ordered = keys[order]

@@ -12,6 +12,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 # Starting a thread costs about as much as touching this many cells.
 _CELLS_WORTH_A_THREAD = 100_000
@@ -85,3 +88,24 @@ def run_rows(work: Callable[[int, int], object], rows: int, cost: float, threads
         return
     chunks = threads * math.ceil(rows * cost / (_CELLS_PER_CHUNK * threads))
     run_chunks(work, rows, -(-rows // chunks), threads)
+
+
+def run_aside(work: Callable[[], Result], cells: int) -> Result:
+    """Make a long call that cannot be cut up, such as a sort, while this thread listens for Ctrl-C.
+
+    The call must release the GIL. After an interrupt it finishes unobserved.
+    """
+    if cells < _CELLS_PER_CHUNK:
+        return work()
+    from concurrent.futures import Future
+
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin._kernels.grouping import copy_rows, hash_rows, number_distinct, sort_into_bins
 from nearkin._kernels.neighborhoods import Groups
 from nearkin._runtime.arrays import Array, Floats, Ints
-from nearkin._runtime.threads import run_rows
+from nearkin._runtime.threads import run_aside, run_rows
 from nearkin._search.metric import Metric
 from nearkin.errors import NearkinError
 
@@ -112,7 +112,7 @@ def spaced_sample(count: int, size: int) -> Ints:
 def bin_rows(bins: Ints, count: int) -> tuple[Ints, Ints]:
     """Each bin's start, and the rows in order of their bins."""
     start, order = np.zeros(count + 1, np.int32), np.empty(len(bins), np.int32)
-    sort_into_bins(bins, start, order)
+    run_aside(lambda: sort_into_bins(bins, start, order), len(bins))
     return start, order
 
 
