@@ -10,11 +10,9 @@ import numpy as np
 from nearkin import _tables
 from nearkin._model.checks import notes_for
 from nearkin._model.model import Answers, Model
-from nearkin._predictor import Part, Predictor
-from nearkin._predictor.members import Members, members_of
-from nearkin._rule import nearest_k
+from nearkin._predictor import Part, Predictor, Recipe
+from nearkin._predictor.members import Members, members_of, nearest_of
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._search import Index
 from nearkin.errors import NearkinError
 
 if TYPE_CHECKING:
@@ -45,6 +43,7 @@ class Query(NamedTuple):
     own: Ints | None = None  # the training row that it is, and so leaves out
     note: str = ""
     exposure: float | None = None
+    actual: str = ""  # its own response, where that is known
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -201,7 +200,11 @@ def explain_training_row(model: Model, row: int) -> Explanation:
     """What the other training rows predict for this one."""
     predictor, own = model.predictor, np.array([row])
     codes, name = predictor.training.codes[own], f"training row {model.schema.ids[row]}"
-    query = Query(name, codes, _shown(model, codes), own)
+    training = predictor.training
+    responses: Any = training.labels if training.values is None else training.values
+    exposure = None if training.exposure is None else float(training.exposure[row])
+    actual = model.schema.targets[0].show(responses[row, 0])
+    query = Query(name, codes, _shown(model, codes), own, "", exposure, actual)
     return _take_apart(model, query, Answers(None, own, codes, predictor.estimate(codes, own), []))
 
 
@@ -210,17 +213,19 @@ def _shown(model: Model, codes: Floats) -> list[str]:
 
 
 def _query(model: Model, table: "Table", row: int, answers: Answers) -> Query:
-    schema, exposure = model.schema, None
-    name = "the query" if len(table) == 1 else f"row {row + 1} of {len(table):,}"
+    schema, note = model.schema, notes_for(answers.findings, 1)[0]
+    name = "the query" if len(table) == 1 else f"new row {row + 1}"
     if schema.id is not None and table.has(schema.id):
         name = str(_tables.read_labels(table, schema.id)[row]) or name
-    if schema.exposure is not None and table.has(schema.exposure):
-        # A prediction does not need the query's exposure, so a bad one does not stop it.
-        with suppress(NearkinError):
-            amount = float(_tables.read_numbers(table, schema.exposure)[row])
-            exposure = amount if amount >= 0 else None
-    note = notes_for(answers.findings, 1)[0]
-    return Query(name, answers.codes, _shown(model, answers.codes), None, note, exposure)
+    query = Query(name, answers.codes, _shown(model, answers.codes), None, note)
+    # A prediction needs neither of these columns, so one that is absent or bad does not stop it.
+    with suppress(NearkinError):
+        if schema.exposure and (amount := _tables.read_numbers(table, schema.exposure)[row]) >= 0:
+            query = query._replace(exposure=float(amount))
+    with suppress(NearkinError):
+        if not np.isnan(code := _tables.read_known_target(table, schema.targets[0])[row]):
+            query = query._replace(actual=schema.targets[0].show(code))
+    return query
 
 
 def _take_apart(model: Model, query: Query, answers: Answers) -> Explanation:
@@ -273,17 +278,17 @@ def _distances(predictor: Predictor, codes: Floats, rows: Ints, first: Members) 
     distance = np.full(len(rows), np.nan)
     distance[np.searchsorted(rows, first.row)] = first.distance
     if len(others := np.flatnonzero(np.isnan(distance))):
-        placed, point = predictor.place(predictor.recipe.parts[0].space, codes)
-        points = placed.space.points(predictor.training.codes[rows[others]])
-        found, order = nearest_k(Index(points, placed.space.metric, 1), point, len(others))
-        distance[others[order[0]]] = found[0]
+        part = predictor.recipe.parts[0]
+        recipe = Recipe((Part(predictor.place(part.space, codes)[0].space, part.rule),))
+        among = Predictor(predictor.training.take(rows[others]), recipe, n_jobs=1)
+        found = nearest_of(among, codes, len(others))
+        distance[others[found.row]] = found.distance
     return distance
 
 
 def _first_left_out(predictor: Predictor, query: Query, used: Ints) -> tuple[int, float] | None:
     if len(used) + (query.own is not None) == len(predictor.training):
         return None
-    placed, point = predictor.place(predictor.recipe.parts[0].space, query.codes)
-    (distances,), (rows,) = nearest_k(placed.searched, point, len(used) + 1, query.own)
+    rows, distances, *_ = nearest_of(predictor, query.codes, len(used) + 1, query.own)
     first = np.isin(rows, used).argmin()
     return int(rows[first]), float(distances[first])

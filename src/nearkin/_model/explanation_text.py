@@ -7,8 +7,8 @@ import numpy as np
 from nearkin._model.summary import part_text, summarize
 from nearkin._render import arithmetic as write
 from nearkin._render.document import Block, Column, Equations, Heading, Math, Paragraph, Table
-from nearkin._render.wording import clipped, joined, number, numbers, percent
-from nearkin._runtime.arrays import Floats, Ints
+from nearkin._render.wording import clipped, digits_to_tell_apart, joined, number, numbers, percent
+from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._tables.spelling import counted
 
 if TYPE_CHECKING:
@@ -25,10 +25,16 @@ _ADJUSTING = (
 
 def explanation_blocks(explanation: "Explanation") -> list[Block]:
     shown, query = _rows_to_show(explanation), explanation.query
+    target = clipped(explanation.model.schema.targets[0].name)
     arithmetic = _class_totals if explanation.model.votes else _sums
     return [
         Paragraph(_headline(explanation), "answer"),
         *([Paragraph(f"Note: {query.note}.", "note")] if query.note else []),
+        *(
+            [Paragraph(f"The actual value of {target} is {clipped(query.actual)}.")]
+            if query.actual
+            else []
+        ),
         Heading("The neighbours"),
         Paragraph(_rule(explanation)),
         *_summary(explanation, shown),
@@ -79,7 +85,7 @@ def _headline(explanation: "Explanation") -> str:
 def _rule(explanation: "Explanation") -> str:
     model, used = explanation.model, len(explanation.kin.row)
     parts = [part_text(part) for part in summarize(model, with_error=False)["neighborhoods"]]
-    text = f"{used:,} of the {counted(len(model.predictor.training), 'training row')}: {'; '.join(parts)}."
+    text = f"{used:,} of the {counted(model.training_rows, 'training row')}: {'; '.join(parts)}."
     first = explanation.parts[0]
     if len(first.row) > model.k:
         tied = int(first.is_tied.sum())
@@ -90,6 +96,8 @@ def _rule(explanation: "Explanation") -> str:
         )
     if len(parts) > 1:
         text += " Each row is listed once, with its total weight and its distance in the first."
+    if model.schema.id is None:
+        text += " Rows go by their numbers in the training table, where a file's header counts."
     return text
 
 
@@ -133,11 +141,13 @@ def _neighbor_table(explanation: "Explanation", shown: Ints) -> Table:
 
     def summed(title: str, values: Floats, digits: int = 5) -> Column:
         sums = [values[rest].sum(), values.sum()][-len(footers) :]
-        return Column(title, numbers([*values[shown], *sums], digits))
+        # The total is far larger than any row of a wide neighbourhood, whose digits must show too.
+        extra = (len(values) >= 100) + (len(values) >= 1000)
+        return Column(title, numbers([*values[shown], *sums], digits + extra))
 
     columns = [
         Column(_name_title(explanation), _names(explanation, rows) + footers, is_number=False),
-        listed("distance", kin.distance[shown], 4),
+        listed("distance", kin.distance[shown], _distance_digits(explanation)),
     ]
     if (kin.tie_share[shown] < 1).any():
         columns.append(listed("tie share", kin.tie_share[shown], 4))
@@ -162,6 +172,14 @@ def _neighbor_table(explanation: "Explanation", shown: Ints) -> Table:
     return Table(columns, {len(shown) + len(footers) - 1: "total"})
 
 
+def _distance_digits(explanation: "Explanation") -> int:
+    """Enough that the first row left out looks tied with the last one in only if it is."""
+    if explanation.left_out is None:
+        return 4
+    edge = (float(explanation.parts[0].distance[-1]), explanation.left_out[1])
+    return digits_to_tell_apart(edge, explanation.model.settings.tie_tolerance)
+
+
 def _left_out(explanation: "Explanation") -> str:
     if explanation.left_out is None:
         return "No row is left out."
@@ -174,7 +192,7 @@ def _left_out(explanation: "Explanation") -> str:
     is_tied = distance <= first.distance[-1] * (1 + tolerance)
     return (
         f"The first left out is {'row ' * (schema.id is None)}{_names(explanation, rows)[0]}, at "
-        f"distance {number(distance, 4)}, with {'rate' if schema.exposure else 'response'} "
+        f"distance {number(distance, _distance_digits(explanation))}, with {'rate' if schema.exposure else 'response'} "
         f"{clipped(response)}."
     ) + ' It ties for the last place, and ties="first" keeps the earlier rows.' * bool(is_tied)
 
@@ -233,7 +251,7 @@ def _class_totals(explanation: "Explanation") -> list[Block]:
             f"{len(order) - len(groups) + 1:,} others",
         )
 
-    def column(title: str, values: Floats) -> Column:
+    def column(title: str, values: Array) -> Column:
         return Column(title, numbers((values[group].sum() for group in groups), 4))
 
     counts = np.bincount(labels, minlength=len(order))

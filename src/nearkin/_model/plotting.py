@@ -68,7 +68,7 @@ def plot_calibration(model: "Model", outcomes: Outcomes, ax: Any, least_rows: in
 
 def _group_means(
     outcomes: Outcomes, output: int, least_rows: int, is_share: bool
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Array, Array, Array]:
     """The mean prediction and outcome of each group, and two standard errors below and above."""
     predicted, actual = outcomes.predicted[:, output], outcomes.actual[:, output]
     size = max(least_rows, len(predicted) // _MOST_GROUPS)
@@ -81,7 +81,7 @@ def _group_means(
         cuts.append(cut)
     group = np.searchsorted(cuts, level)
     weight = outcomes.weight / np.bincount(group, outcomes.weight)[group]
-    means = np.bincount(group, weight * actual)
+    means: Array = np.bincount(group, weight * actual)
     if is_share:
         # Wilson's interval, as a share of 0 among a few rows is far from certain.
         rows = 1.0 / np.bincount(group, weight**2)
@@ -104,13 +104,13 @@ def plot_neighborhood(explanation: "Explanation", columns: Columns, ax: Any) -> 
     else:
         said = explanation.prediction
         answer = model.schema.classes.tolist().index(said)
-    names = model.schema.ids[kin.row] if len(kin.row) <= _MOST_NAMES else []
+    named = kin.row if len(kin.row) <= _MOST_NAMES else kin.row[:0]
     return maps.plot_neighbors(
         _scene(model, positions),
         _rows(model, others, positions),
         _rows(model, kin.row[shown], positions),
         kin.weight[shown],
-        [str(name) for name in names],
+        [str(name) for name in model.schema.ids[named]],
         maps.Rows(query[:, positions], np.array([answer])),
         f"{label(clipped(explanation.query.name, 20))}: predicted {label(said)}",
         ax,
@@ -200,7 +200,7 @@ def _scene(model: "Model", positions: list[int]) -> maps.Scene:
 def _rows(model: "Model", rows: Ints, positions: list[int]) -> maps.Rows:
     training = model.predictor.training
     responses = training.observed(rows) if training.labels is None else training.labels[rows]
-    return maps.Rows(training.codes[np.ix_(rows, positions)], responses[:, 0])
+    return maps.Rows(training.codes[rows][:, positions], responses[:, 0])
 
 
 def _sample(rows: int) -> Ints:

@@ -19,10 +19,11 @@ from nearkin._model.evaluation import METRIC_TITLES, Evaluation
 from nearkin._model.explanation import Explanation, explain_table_row, explain_training_row
 from nearkin._model.model import Model
 from nearkin._model.summary import feature_kind, part_text
+from nearkin._predictor import ScaledSpace
 from nearkin._render.document import Column, Heading, Paragraph, Table
 from nearkin._render.html import Facts, Folded, PageBlock, Picture, to_page
 from nearkin._render.plots import to_svg
-from nearkin._render.wording import clipped, joined, number, percent
+from nearkin._render.wording import clipped, joined, number, numbers, percent
 from nearkin._runtime.arrays import Floats
 from nearkin._runtime.files import atomic_write
 from nearkin._tables import printable, quote
@@ -73,8 +74,8 @@ def _page(model: Model, test: Any, training_rows: bool) -> str:
         *_data(model, info),
         Heading("The choices"),
         _choices(info),
-        *_curve(model),
-        Heading("What the predictions depend on"),
+        *_curve(plotting.settling_ties(model)),
+        Heading("The columns that matter"),
         *_columns(model, info),
         Heading("Results on held-out rows"),
         *_results(model, info, evaluation),
@@ -97,7 +98,9 @@ def _verdict(model: Model, info: dict[str, Any], evaluation: Evaluation | None) 
         loss, baseline = evaluation.metrics[name], evaluation.baseline[name]
         rows = counted(evaluation.rows, "test row")
     ratio = loss / baseline if baseline else 1.0
-    comparison = "no better than" if ratio > 0.99 else f"{percent(1 - ratio)} less than"
+    comparison = f"{number(100 * abs(1 - ratio), 3)}% {'less' if ratio < 1 else 'more'} than"
+    if abs(1 - ratio) < 0.001:
+        comparison = "about the same as"
     constant = "the classes' overall shares" if model.votes else "the overall mean"
     caution = " See the notes under the results." * bool(evaluation and evaluation.notices)
     return (
@@ -168,8 +171,14 @@ def _curve(model: Model) -> list[PageBlock]:
     caption = (
         f"The textbook rule at each k, on {counted(curve.rows_scored, 'training row')} "
         f"({curve.validation}). Its least {LOSS_TITLES[curve.loss_name]} is "
-        f"{number(curve.best_loss, 5)}; a constant's is {number(curve.baseline, 5)}."
+        f"{number(curve.best_loss, 5)}; a constant, held out in the same way, has "
+        f"{number(curve.baseline, 5)}."
     )
+    if any(
+        part.strength or not isinstance(part.space, ScaledSpace)
+        for part in model.predictor.recipe.parts
+    ):
+        caption += " This model learns more than k, so its own error is under the results."
     return [Picture(to_svg(curve.plot), caption)]
 
 
@@ -201,11 +210,11 @@ def _results(model: Model, info: dict[str, Any], evaluation: Evaluation | None) 
     blocks: list[PageBlock] = []
     if error := info["held_out"]:
         name = error["loss_name"]
-        flattered = " The choices were made on these rows too, so it may flatter a little."
+        advice = " A separate test table would be a stronger check." * (evaluation is None)
         blocks += [
             Paragraph(
                 f"On {counted(error['rows'], 'training row')}, each predicted without its own "
-                f"response ({error['validation']}).{flattered * info['k_was_chosen']}"
+                f"response ({error['validation']}).{advice}"
             ),
             _scores({name: error["loss"]}, {name: error["baseline"]}),
         ]
@@ -225,11 +234,16 @@ def _results(model: Model, info: dict[str, Any], evaluation: Evaluation | None) 
 
 
 def _scores(metrics: dict[str, float], baseline: dict[str, float]) -> Table:
-    def column(title: str, scores: dict[str, float]) -> Column:
-        return Column(title, [number(v, 4) if np.isfinite(v) else "n/a" for v in scores.values()])
-
+    pairs = []
+    for name in metrics:
+        # R squared is read against 1, so digits far below that are noise.
+        pair = [round(v, 4) if name == "r2" else v for v in (metrics[name], baseline[name])]
+        pairs.append(
+            [text or "n/a" for text in numbers(v if np.isfinite(v) else None for v in pair)]
+        )
     titles = Column("measure", [METRIC_TITLES[name] for name in metrics], is_number=False)
-    return Table([titles, column("model", metrics), column("constant", baseline)])
+    ours, theirs = zip(*pairs, strict=True)
+    return Table([titles, Column("model", ours), Column("constant", theirs)])
 
 
 def _test_results(model: Model, evaluation: Evaluation) -> list[PageBlock]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin._predictor.predictor import Predictor
 from nearkin._predictor.recipe import Part
+from nearkin._rule import Rule
 from nearkin._rule.weighing import Neighbors
 from nearkin._runtime.arrays import Bools, Floats, Ints
 
@@ -29,3 +30,9 @@ def members_of(predictor: Predictor, part: Part, query: Floats, own: Ints | None
     share = places / np.count_nonzero(is_tied) if part.rule.ties == "share" else 1.0
     mass = weight * predictor.training.mass[row]
     return Members(row, distance, np.where(is_tied, share, 1.0), mass, is_tied, places)
+
+
+def nearest_of(predictor: Predictor, query: Floats, count: int, own: Ints | None = None) -> Members:
+    """Exactly `count` rows, by the first part's distance."""
+    rule = Rule(count, ties="first", tie_tolerance=0.0)
+    return members_of(predictor, Part(predictor.recipe.parts[0].space, rule), query, own)

@@ -76,7 +76,7 @@ def _block(block: PageBlock, depth: int) -> str:
             return f"<p{_class(block.style)}>{_escape(block.text)}</p>"
         case Equations():
             lines = (_escape(line.text.replace(" x ", " × ")) for line in block.lines)
-            return f'<p class="sum">{"<br>".join(lines)}</p>'
+            return "\n".join(f'<p class="sum">{line}</p>' for line in lines)
         case Table():
             return _table(block)
         case Picture():

@@ -134,8 +134,8 @@ def plot_neighbors(
         ax.set_yticks([])
         present = np.unique(np.concatenate([others.responses, members.responses]))[:30].astype(int)
         ax.set_yticks(present, [label(scene.classes[at]) for at in present])
-    _name_points(ax, names, places, center)
     key = scene.key(ax, scale, np.concatenate([others.responses, members.responses]))
+    _name_points(ax, names, places, center)
     neighbor = _dot("white", markeredgecolor=INK, markersize=8)
     add_legend(ax, [(star, caption), (neighbor, "neighbours"), *key])
     return ax
@@ -143,7 +143,7 @@ def plot_neighbors(
 
 def _name_points(ax: Any, names: Sequence[str], places: Floats, center: Floats) -> None:
     """Each name takes the free side that faces most away from the query, if there is one."""
-    size = np.array([*ax.figure.bbox.size]) / ax.figure.dpi * 72 * 0.75  # of the axes, in points
+    size = ax.bbox.size / ax.figure.dpi * 72  # in points, before the layout settles
     spots = (places - center) / [np.ptp(ax.get_xlim()), np.ptp(ax.get_ylim())] * size
     boxes = [(spot, np.array([5.0, 5.0])) for spot in (np.zeros(2), *spots[: len(names)])]
     halo = [patheffects.withStroke(linewidth=2.5, foreground="white")]

@@ -55,7 +55,7 @@ class PlainTicks(Formatter):
     """1,500 and 2.5M, with no offset or power hidden in a corner."""
 
     def __call__(self, value: float, position: int | None = None) -> str:
-        largest = max(map(abs, self.locs), default=0.0)
+        largest = max(map(abs, self.axis.get_view_interval())) if self.axis else abs(value)
         for unit, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
             if value and unit <= largest < 1000 * unit:
                 return number(value / unit, 12) + suffix

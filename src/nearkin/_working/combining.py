@@ -167,8 +167,9 @@ def why_mean_step(solution: Solution, answer: Answer) -> list[Block]:
     spread = float(np.abs(responses - mean).max()) if np.ptp(responses) else 0.0
     step = 10.0 ** math.floor(math.log10(spread or abs(mean) or 1.0))
     guesses = mean + step * np.arange(-2, 3)
-    with np.errstate(over="ignore"):
-        errors = np.square(responses - guesses[:, None]) @ mass
+    if not 1e-100 < step < 1e100:
+        return [Paragraph("These squared errors are too large or small to write. Change the unit.")]
+    errors = np.square(responses - guesses[:, None]) @ mass
     least = errors[2] if spread else 0.0
     rise = write.times(write.value(mass.sum()), square(guess, write.operand(mean)))
     sides = [written] * (len(terms) <= _TERMS_WRITTEN) + [

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from nearkin._predictor import Part, Predictor, Recipe, ScaledSpace
-from nearkin._predictor.members import Members, members_of
-from nearkin._rule import Vote, nearest_k
+from nearkin._predictor.members import Members, members_of, nearest_of
+from nearkin._rule import Vote
 from nearkin._rule.votes import RefusedVote
 from nearkin._rule.weighing import RefusedTie
 from nearkin._runtime.arrays import Floats, Ints
@@ -43,8 +43,7 @@ class Solution:
 def find_solution(problem: Problem, settings: Settings, every_k: list[int]) -> Solution:
     space, rows = settings.space(problem.training), len(problem.training)
     predictor = Predictor(problem.training, Recipe((Part(space, settings.rule(1)),)), n_jobs=1)
-    placed, point = predictor.place(space, problem.query)
-    (ranked,), (ranking,) = nearest_k(placed.searched, point, rows)
+    ranking, ranked, *_ = nearest_of(predictor, problem.query, rows)
     vote = None
     if problem.classes is not None and problem.training.labels is not None:
         vote = settings.vote(problem.classes, problem.training.labels[:, 0])

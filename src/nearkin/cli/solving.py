@@ -111,8 +111,8 @@ def _points(text: str, columns: int) -> list[list[str]]:
             raise NearkinError(
                 f"--points has {stray!r} outside brackets. Put each point in a pair."
             )
-    elif ";" in text and columns != 1:
-        rows = text.strip(" ;").split(";")
+    elif ";" in text:
+        return [_list(row, "points") for row in text.strip(" ;").split(";")]
     elif columns == 1:
         rows = [text]
     else:
