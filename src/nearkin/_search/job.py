@@ -47,7 +47,9 @@ class Job:
         """Answer these of the queries; returns those that the engine found too coarse."""
         order = engine.arrange(queries, self._threads)
         position = position if order is None else position[order]
-        each = engine.nanoseconds(self._reach) + self._cells
+        # A radius search asks for more rows than there are, and finds about as many as it has room for.
+        likely = self._reach._replace(k=min(self._reach.k, self._room))
+        each = engine.nanoseconds(likely) + self._cells
         threads = max(1, min(self._threads, int(each * len(position) / _WORTH_A_THREAD)))
         # Threads share the rows, not the queries, where the queries are too few to go round.
         parts = threads if engine.shares_a_query and len(position) < 3 * threads else 1
