@@ -43,7 +43,7 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 
 def check_k(k: Any, rows: float = math.inf, leaves_one_out: bool = False) -> None:
-    if isinstance(k, bool) or not isinstance(k, int | Integral) or int(k) < 1:
+    if isinstance(k, bool) or not isinstance(k, (int, Integral)) or int(k) < 1:
         raise NearkinError(f"k (n_neighbors) must be a whole number, 1 or more; got {k!r}.")
     if int(k) > rows - leaves_one_out:
         rest = f", so {rows - 1} once one is left out" if leaves_one_out else ""
@@ -54,7 +54,7 @@ def check_k(k: Any, rows: float = math.inf, leaves_one_out: bool = False) -> Non
 
 
 def check_number(name: str, value: Any, low: float, high: float, inclusive: bool = True) -> None:
-    is_number = isinstance(value, float | Real) and not isinstance(value, bool)
+    is_number = isinstance(value, (float, int, Real)) and not isinstance(value, bool)
     if not (is_number and (low <= value <= high if inclusive else low < value < high)):
         bounds = f"from {low:g} to {high:g}" if inclusive else f"above {low:g} and below {high:g}"
         raise NearkinError(f"{name} must be a number {bounds}; got {value!r}.")

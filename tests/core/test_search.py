@@ -116,7 +116,7 @@ def test_worst_case_rounding_in_the_scan():
     lists_of(index, rows[:20], Reach(1, 0.0))
     grid = index.planner.engine_for(0, Reach(1, 0.0), 1)._rounder.grid
     sampled = np.isin(
-        rows[:, 0], np.r_[index.points.sample(128)[:, 0], index.points.sample(65)[:, 0]]
+        rows[:, 0], np.r_[index.points.sample(128)[:, 0], index.points.sample(33)[:, 0]]
     )
     nearest, decoy = np.flatnonzero(~sampled)[:2]
     rows[nearest], rows[decoy], query = (

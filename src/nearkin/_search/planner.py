@@ -77,7 +77,8 @@ class Planner:
         sweep_time = queries * costs.sweep_query_time(points, reach.k)
         if self._forced is None and sweep_time < costs.TREE_SETUP + costs.tree_build_time(points):
             return built or Plan("sweep")
-        usable = [engine for engine in allowed if _can_serve(engine, points)]
+        usable = [engine for engine in allowed if engine != "scan" or _can_scan(points)]
+        usable = usable if _can_screen(points) else ["sweep"]
         if "tree" in usable and self._forced != "fine_tree":
             usable.remove("fine_tree")
         plans = [Plan(engine, _size_for(engine, points, queries)) for engine in usable]
@@ -125,22 +126,15 @@ class Planner:
         )
 
 
-def _can_serve(engine: str, points: Points) -> bool:
-    if engine == "sweep":
-        return True
+def _can_screen(points: Points) -> bool:
+    """Whether the data is in the range for which the screens' margins are proved."""
     in_range = 1e-280 < points.extent < 1e280 and points.terms.weight.max() * 1e-290 < points.extent
-    if (
-        not in_range
-        or points.terms.power < 1.0
-        or points.columns > 100_000
-        or points.levels.max() > 2**24
-    ):
-        return False
-    if engine == "scan":
-        return (
-            points.norm in (EUCLIDEAN, MANHATTAN) and points.scan_width <= 3 * points.columns + 64
-        )
-    return True
+    has_exact_codes = not points.has_categories or points.levels.max() <= 2**24
+    return in_range and has_exact_codes and points.terms.power >= 1.0 and points.columns <= 100_000
+
+
+def _can_scan(points: Points) -> bool:
+    return points.norm in (EUCLIDEAN, MANHATTAN) and points.scan_width <= 3 * points.columns + 64
 
 
 def _size_for(engine: str, points: Points, queries: int) -> int:

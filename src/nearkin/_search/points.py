@@ -26,8 +26,9 @@ class Points:
         self.metric, self.norm = metric, metric.norm
         self.rows, self.columns = rows.shape
         self.terms = metric.terms(self.columns)
-        self.has_categories = bool((self.terms.cap < np.inf).any())
-        self.is_weighted = self.has_categories or bool((self.terms.weight != 1.0).any())
+        self.categories = [] if metric.is_category is None else metric.is_category.nonzero()[0].tolist()
+        self.has_categories = bool(self.categories)
+        self.is_weighted = self.has_categories or (metric.weight is not None and bool((metric.weight != 1.0).any()))
         self.values = _copy_checked(rows, metric, threads) if copy else rows
         self.groups = NO_GROUPS
         if _has_repeats(self.values):
@@ -50,15 +51,21 @@ class Points:
         return np.diff(self.groups.start)[points] if len(self.groups.row) else self.groups.row
 
     def sample(self, size: int) -> Floats:
-        return np.take(self.values, spaced_sample(len(self), size), axis=0)
+        return self.values.take(spaced_sample(len(self), size), axis=0)
+
+    @cached_property
+    def _few(self) -> Floats:
+        return self.sample(33)
 
     @cached_property
     def middle(self) -> Floats:
         """A typical value of each column; the lowest code of a category."""
-        sample = np.sort(self.sample(65), axis=0)
-        known = np.count_nonzero(sample == sample, axis=0)
-        middle = np.nan_to_num(sample[known // 2, np.arange(self.columns)])
-        for column in np.flatnonzero(self.terms.cap < np.inf):
+        ordered = np.sort(self._few, axis=0)
+        middle = ordered[len(ordered) // 2].copy()
+        if self.metric.skips_blanks:
+            known = np.count_nonzero(ordered == ordered, axis=0)
+            middle = np.nan_to_num(ordered[known // 2, np.arange(self.columns)])
+        for column in self.categories:
             middle[column] = self.values[:, column].min()
         return middle
 
@@ -66,7 +73,7 @@ class Points:
     def levels(self) -> Floats:
         """How many codes each category spans; 0 for a number."""
         levels = np.zeros(self.columns)
-        for column in np.flatnonzero(self.terms.cap < np.inf):
+        for column in self.categories:
             levels[column] = self.values[:, column].max() - self.middle[column] + 1
         return levels
 
@@ -79,13 +86,14 @@ class Points:
         """Each column's gap from the middle, taking every category as different."""
         with np.errstate(over="ignore", invalid="ignore"):
             gaps = np.abs(rows - self.middle)
-            gaps[:, self.terms.cap < np.inf] = 1.0
-            return gaps * self.terms.weight
+            if self.categories:
+                gaps[:, self.categories] = 1.0
+            return gaps * self.terms.weight if self.is_weighted else gaps
 
     @cached_property
     def extent(self) -> float:
         """The largest gap from the middle that a typical row has."""
-        largest = np.fmax.reduce(self.gaps_from_middle(self.sample(65)), axis=1)
+        largest = np.fmax.reduce(self.gaps_from_middle(self._few), axis=1)
         largest = np.sort(largest[largest > 0])
         return float(largest[len(largest) // 2]) if len(largest) else 1.0
 
@@ -103,10 +111,9 @@ def spaced_sample(count: int, size: int) -> Ints:
     """`size` ascending numbers under `count`, one from each stretch, with no period of their own."""
     if size >= count:
         return np.arange(count)
-    steps = np.arange(size, dtype=np.uint32)
-    jitter = (steps * steps * np.uint32(2654435761)) * 2.0**-32
-    edges = np.arange(size + 1) * count // size
-    return edges[:-1] + (jitter * (edges[1:] - edges[:-1])).astype(np.int64)
+    steps = np.arange(size)
+    jitter = (steps * steps * 2654435761 >> 8) % (count // size)
+    return steps * count // size + jitter
 
 
 def bin_rows(bins: Ints, count: int) -> tuple[Ints, Ints]:

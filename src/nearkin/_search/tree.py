@@ -90,7 +90,7 @@ class TreeEngine(ScreenEngine):
 
 def _frame_for(points: Points, scale: float) -> Frame:
     factor, cap = points.terms.weight * scale, np.full(points.columns, np.inf, np.float32)
-    for column in np.flatnonzero(points.terms.cap < np.inf):
+    for column in points.categories:
         # Codes stay exact under a power of two, and any two lie at least the cap apart.
         cap[column] = factor[column]
         factor[column] = 2.0 ** (math.frexp(factor[column])[1] + 1)
