@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -127,3 +128,13 @@ def test_a_generic_processor_gives_the_same_bits_and_a_second_process_compiles_n
         "compiling", ""
     )
     assert generic.split() == native == native[::-1]
+
+
+def test_after_warmup_a_prediction_compiles_nothing(tmp_path):
+    assert main(["warmup"]) == 0
+    rows = np.random.default_rng(0).normal(size=(4000, 12))
+    pl.DataFrame(rows).write_csv(path := tmp_path / "rows.csv")
+    command = [sys.executable, "-m", "nearkin", "predict", path, path, "--target", "column_0"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0
+    assert "Compiling" not in done.stderr

@@ -1,10 +1,8 @@
 """Neighbourhoods -> weighted totals, at one k or at many. Every prediction passes through here."""
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from nearkin._kernels.casts import uint32
+from nearkin._kernels.casts import uint32, uint64
 from nearkin._kernels.neighborhoods import Groups, Neighborhoods
 from nearkin._kernels.ties import (
     ERROR,
@@ -28,110 +26,114 @@ class Members(NamedTuple):
 
     weight: Floats  # of each of the entry's rows: tie share times kernel
     taken: Ints  # int32: how many of the entry's rows are members, earliest first
-    boundary: Ints  # int64 (queries, 3): the entries where the ties start and end, and their places
+    # int64 (queries, 4): the entries where the ties start and end, the places that they share, and
+    # whether the list is too short, having no row beyond them to give the kernel its bandwidth.
+    boundary: Ints
+
+
+class _List(NamedTuple):
+    """One query's entries."""
+
+    distance: Floats
+    point: Ints
+    weight: Floats
+    taken: Ints
+    before: Ints  # the rows in the entries before each
+    own: Own
 
 
 @helper
-def _settle_ties(
-    ties: int,
-    k: int,
-    groups: Groups,
-    point: Ints,
-    own: Own,
-    before: Ints,
-    boundary: Boundary,
-    weight: Floats,
-    taken: Ints,
-) -> None:
+def _settle_ties(ties: int, k: int, groups: Groups, mine: _List, boundary: Boundary) -> None:
     inside, end = boundary.inside, boundary.end
-    places, tied = k - before[inside], before[end] - before[inside]
+    places, tied = k - mine.before[inside], mine.before[end] - mine.before[inside]
     if ties == FIRST and tied > places:
-        take_earliest(groups, point[inside:end], own, places, taken[inside:end])
+        take_earliest(groups, mine.point[inside:end], mine.own, places, mine.taken[inside:end])
     elif ties == SHARE and tied > places:
         for entry in range(inside, end):
-            weight[entry] *= places / tied
+            mine.weight[entry] *= places / tied
 
 
 @helper
 def _add_entries(
-    grouped: bool,
+    rows: Rows, sums: Sums, groups: Groups, mine: _List, first: int, last: int, totals: Floats
+) -> None:
+    for entry in range(uint64(first), uint64(last)):
+        point, taken, weight = mine.point[entry], mine.taken[entry], mine.weight[entry]
+        if len(groups.row):
+            add_entry(rows, sums, groups, point, mine.own, taken, weight, totals)
+        elif taken:
+            add_row(rows, uint32(point), weight, totals)
+
+
+@helper
+def _combine_list(
+    weighting: Weighting,
+    query: int,
     rows: Rows,
     sums: Sums,
     groups: Groups,
-    point: Ints,
-    own: Own,
-    weight: Floats,
-    taken: Ints,
+    mine: _List,
     totals: Floats,
-) -> None:
-    for entry in range(len(point)):
-        if grouped:
-            add_entry(rows, sums, groups, point[entry], own, taken[entry], weight[entry], totals)
-        elif taken[entry]:
-            add_row(rows, uint32(point[entry]), weight[entry], totals)
+) -> tuple[int, Boundary]:
+    """Fill a line of `totals` for each k. Returns the last k reached, and its boundary."""
+    boundary, settled, k = Boundary(0, 0, 0), 0, 0
+    # The last k's line holds the running total of the inside rows until its own turn.
+    running = totals[len(totals) - 1]
+    for step in range(len(totals)):
+        k, total = weighting.k[step], totals[step]
+        boundary = find_boundary(mine.distance, mine.before, k, weighting.tolerance, boundary)
+        if weighting.ties == ERROR and mine.before[boundary.end] > k:
+            break
+        if weighting.kernel >= TRIANGULAR:
+            settled = 0
+            for column in range(len(running)):
+                running[column] = 0.0
+        weigh(weighting, query, step, mine.distance, mine.before, boundary, settled, mine.weight)
+        for entry in range(settled, boundary.end):
+            mine.taken[entry] = mine.before[entry + 1] - mine.before[entry]
+        _settle_ties(weighting.ties, k, groups, mine, boundary)
+        _add_entries(rows, sums, groups, mine, settled, boundary.inside, running)
+        settled = boundary.inside
+        for column in range(len(running)):
+            total[column] = running[column]
+        _add_entries(rows, sums, groups, mine, boundary.inside, boundary.end, total)
+    return k, boundary
 
 
-@cache
-def combine_for(grouped: bool) -> Callable[..., Any]:
-    @kernel
-    def combine(
-        lists: Neighborhoods,
-        groups: Groups,
-        left_out: Ints,
-        weighting: Weighting,
-        rows: Rows,
-        sums: Sums,
-        members: Members,
-        totals: Floats,
-        before: Ints,
-    ) -> tuple[int, int]:
-        """Fill `totals`, zero at first, of shape (queries, values of k, columns), and `members`.
+@kernel
+def combine(
+    lists: Neighborhoods,
+    groups: Groups,
+    left_out: Ints,
+    weighting: Weighting,
+    rows: Rows,
+    sums: Sums,
+    members: Members,
+    totals: Floats,
+    before: Ints,
+) -> tuple[int, int]:
+    """Fill `totals`, zero at first, of shape (queries, values of k, columns), and `members`.
 
-        Returns a query whose tie is refused, or -1, and how many lists are too short for the kernel.
-        """
-        unfinished = 0
-        for query in range(len(lists.start)):
-            start, stop, own = lists.start[query], lists.stop[query], own_of(left_out, query)
-            distance, point = lists.distance[start:stop], lists.point[start:stop]
-            weight, taken = members.weight[start:stop], members.taken[start:stop]
-            count_rows(groups, point, own, before)
-            boundary, settled = Boundary(0, 0, 0), 0
-            # The last k's line holds the running total of the inside rows until its own turn.
-            running = totals[query, len(weighting.k) - 1]
-            for step in range(len(weighting.k)):
-                k, total = weighting.k[step], totals[query, step]
-                boundary = find_boundary(distance, before, k, weighting.tolerance, boundary)
-                inside, end = boundary.inside, boundary.end
-                members.boundary[query, 0], members.boundary[query, 1] = start + inside, start + end
-                members.boundary[query, 2] = k - before[inside]
-                if weighting.ties == ERROR and before[end] > k:
-                    return query, 0
-                if weighting.kernel >= TRIANGULAR:
-                    settled = 0
-                    for column in range(len(running)):
-                        running[column] = 0.0
-                weigh(weighting, query, step, distance, before, boundary, settled, weight)
-                for entry in range(settled, end):
-                    taken[entry] = before[entry + 1] - before[entry]
-                _settle_ties(weighting.ties, k, groups, point, own, before, boundary, weight, taken)
-                new = slice(settled, inside)
-                _add_entries(
-                    grouped, rows, sums, groups, point[new], own, weight[new], taken[new], running
-                )
-                for column in range(len(running)):
-                    total[column] = running[column]
-                tied, settled = slice(inside, end), inside
-                _add_entries(
-                    grouped, rows, sums, groups, point[tied], own, weight[tied], taken[tied], total
-                )
-            for entry in range(boundary.end, len(point)):
-                weight[entry], taken[entry] = 0.0, 0
-            if (
-                TRIANGULAR <= weighting.kernel <= GAUSSIAN
-                and before[boundary.end] == before[len(point)]
-            ):
-                unfinished += 1
-                members.boundary[query, 2] = -members.boundary[query, 2]
-        return -1, unfinished
-
-    return combine
+    Returns a query whose tie is refused, or -1, and how many lists are too short for the kernel.
+    """
+    short, needs_bandwidth = 0, TRIANGULAR <= weighting.kernel <= GAUSSIAN
+    for query in range(len(lists.start)):
+        start, span = lists.start[query], slice(lists.start[query], lists.stop[query])
+        weight, taken = members.weight[span], members.taken[span]
+        mine = _List(
+            lists.distance[span], lists.point[span], weight, taken, before, own_of(left_out, query)
+        )
+        count_rows(groups, mine.point, mine.own, before)
+        k, (inside, _, end) = _combine_list(
+            weighting, query, rows, sums, groups, mine, totals[query]
+        )
+        is_short = needs_bandwidth and before[end] == before[len(weight)]
+        outcome = members.boundary[query]
+        outcome[0], outcome[1] = start + inside, start + end
+        outcome[2], outcome[3] = k - before[inside], is_short
+        if weighting.ties == ERROR and before[end] > k:
+            return query, 0
+        for entry in range(end, len(weight)):
+            weight[entry], taken[entry] = 0.0, 0
+        short += is_short
+    return -1, short

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin._kernels.combine import Members, combine_for
+from nearkin._kernels.combine import Members, combine
 from nearkin._kernels.totals import nearest_of_each_class
 from nearkin._kernels.weights import Weighting
 from nearkin._rule.nearest import NOBODY, Searchable, pair_with_points, write_nearest
@@ -75,7 +75,7 @@ class Weighed(NamedTuple):
         return nearest
 
     def neighbors(self, query: int) -> Neighbors:
-        inside, end, places = self.members.boundary[query]
+        inside, end, places, _ = self.members.boundary[query]
         entries = np.arange(self.lists.start[query], end)
         row, entry = self._rows_of(query, entries)
         taken = np.arange(len(row)) - np.searchsorted(entry, entry) < self.members.taken[entry]
@@ -87,7 +87,7 @@ class Weighed(NamedTuple):
             self.lists.distance[entry],
             self.members.weight[entry],
             entry >= inside,
-            abs(int(places)),
+            int(places),
         )
 
     def _rows_of(self, query: int, entries: Ints) -> tuple[Ints, Ints]:
@@ -139,7 +139,7 @@ def weigh_neighborhoods(
         weighed, short = weigh_batch(batch, index.groups, responses, rule, weighting, left_out)
         if short:
             sizes = batch.lists.stop - batch.lists.start
-            is_short = (weighed.members.boundary[:, 2] < 0) & (sizes < points)
+            is_short = (weighed.members.boundary[:, 3] > 0) & (sizes < points)
             wanted = 1 << np.frexp(sizes + 1)[1].astype(np.int64)
             for size in np.unique(wanted[is_short]).tolist():
                 unfinished.setdefault(size, []).append(batch.position[is_short & (wanted == size)])
@@ -196,10 +196,10 @@ def weigh_batch(
         weighting = weighting._replace(
             given=_call_weights(rule.weights, lists, groups, own, rule.k)
         )
-    weighed, combine = combining(batch, groups, responses, weighting, own)
-    refused, short = combine()
+    weighed, call = combining(batch, groups, responses, weighting, own)
+    refused, short = call()
     if refused >= 0:
-        inside, end, places = weighed.members.boundary[refused]
+        inside, end, places, _ = weighed.members.boundary[refused]
         rows = np.sort(weighed._rows_of(refused, np.arange(inside, end))[0])
         raise RefusedTie(int(position[refused]), rows, int(places), float(lists.distance[inside]))
     return weighed, short
@@ -211,13 +211,11 @@ def combining(
     """The arrays for a batch's outcome, and the call that fills them."""
     (position, lists), entries = batch, len(batch.lists.point)
     members = Members(
-        np.empty(entries), np.empty(entries, np.int32), np.empty((len(position), 3), np.int64)
+        np.empty(entries), np.empty(entries, np.int32), np.empty((len(position), 4), np.int64)
     )
     totals = np.zeros((len(position), len(weighting.k), responses.columns))
     given = lists, groups, own, weighting, responses.rows, responses.sums
-    call = partial(
-        combine_for(len(groups.row) > 0), *given, members, totals, np.empty(entries + 1, np.int64)
-    )
+    call = partial(combine, *given, members, totals, np.empty(entries + 1, np.int64))
     return Weighed(position, totals, lists, members, own, groups, responses), call
 
 

@@ -3,9 +3,9 @@
 import argparse
 
 from nearkin import __version__
-from nearkin.cli import explaining, modeling, predicting, solving
+from nearkin.cli import explaining, modeling, predicting, solving, warming
 
-_MODULES = (predicting, modeling, explaining, solving)
+_MODULES = (predicting, modeling, explaining, solving, warming)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -32,18 +32,25 @@ class Terminal(Listener):
             time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else float("inf")
         )
         self._done = self._total = 0
+        self._compiler: Any = None
 
     def __enter__(self) -> "Terminal":
         return self
 
     def __exit__(self, *error: object) -> None:
+        if self._compiler:
+            self._compiler.kill()
+            self._compiler.wait()
         if self._has_bar:
             sys.stderr.write(_ERASE_LINE)
 
     def compiling(self) -> None:
         if not self._has_compiled:
             self._has_compiled = True
+            from nearkin._warmup import start_compiling_rule
+
             say("Compiling for this processor; that happens only once.")
+            self._compiler = start_compiling_rule()
 
     def begin(self, queries: int) -> None:
         self._done, self._total = 0, queries

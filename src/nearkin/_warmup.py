@@ -1,0 +1,116 @@
+"""Compiling ahead of need, by running each feature on a small example."""
+
+import math
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nearkin
+from nearkin._kernels.neighborhoods import Neighborhoods
+from nearkin._rule import Responses, Rule, find_totals, nearest_k
+from nearkin._rule.weighing import weigh_batch
+from nearkin._runtime.arrays import Floats
+from nearkin._runtime.threads import count_threads
+from nearkin._search import Batch, Index, Metric, Reach
+from nearkin._search.job import rank_lists
+from nearkin._search.planner import ENGINES
+from nearkin._search.points import NO_GROUPS
+from nearkin.errors import NearkinError
+
+_OTHER_METRICS = (
+    "cosine",
+    "correlation",
+    "sqeuclidean",
+    "mahalanobis",
+    "hamming",
+    "jaccard",
+    "canberra",
+    "braycurtis",
+)
+
+
+def start_compiling_rule() -> subprocess.Popen[bytes] | None:
+    """Have a spare core compile the last steps of a prediction, while this process does the first."""
+    if count_threads(None) == 1 or not sys.executable:
+        return None
+    command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.compile_rule()"]
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+
+
+def compile_rule() -> None:
+    start, rule = np.zeros(1, np.int64), Rule(1)
+    lists = Neighborhoods(start, start + 1, np.zeros(1, np.int32), np.zeros(1))
+    weigh_batch(
+        Batch(start, lists),
+        NO_GROUPS,
+        Responses(NO_GROUPS, np.zeros((1, 1))),
+        rule,
+        rule.weighting(1),
+    )
+    rank_lists(lists, NO_GROUPS, Reach(1, 0.0))
+
+
+def warm_up() -> Path:
+    """Returns the folder that holds the compiled code."""
+    from nearkin._runtime.cache import cache_folders
+
+    rows = np.random.default_rng(0).integers(0, 4, (300, 64)).astype(np.float64)
+    with warnings.catch_warnings(action="ignore"):
+        _run_engines(rows)
+        _run_tables(rows)
+        _run_estimators(rows)
+    folders = cache_folders()
+    for folder in folders:
+        if os.access(folder, os.W_OK) or any(folder.glob("*.kernel")):
+            return folder
+    raise NearkinError(
+        f"Cannot write to {folders[-1]}. Set NUMBA_CACHE_DIR to a folder that can be written."
+    )
+
+
+def _run_engines(rows: Floats) -> None:
+    halves, every_fifth = np.full(rows.shape[1], 0.5), np.arange(rows.shape[1]) % 5 == 0
+    metrics = [Metric(skips_blanks=True)]
+    for power in (2.0, 1.0, math.inf, 3.0):
+        metrics += [Metric(power), Metric(power, halves), Metric(power, halves, every_fifth)]
+    for metric in metrics:
+        for engine in ENGINES:
+            index = Index(rows, metric, engine=engine)
+            find_totals(index, rows, Responses(index.groups, rows[:, :1]), Rule(3))
+    nearest_k(index, rows, 3)
+
+
+def _run_tables(rows: Floats) -> None:
+    table = {
+        "a": rows[:, 0],
+        "b": rows[:, 1],
+        "number": rows[:, :3].sum(axis=1) / 7,
+        "label": rows[:, 2:4].sum(axis=1) > 2,
+    }
+    for k in (None, 2):
+        nearkin.fit(table, "number", k=k).predict_quantiles(table, [0.5])
+        nearkin.fit(table, "label", k=k, weights="uniform", ties="first").predict(table)
+
+
+def _run_estimators(rows: Floats) -> None:
+    from scipy import sparse
+
+    cases: list[tuple[str, Any]] = [(metric, rows) for metric in _OTHER_METRICS]
+    cases += [(metric, sparse.csr_array(rows)) for metric in ("cosine", "euclidean", "manhattan")]
+    cases += [
+        ("haversine", rows[:, :2] / 4),
+        ("precomputed", rows @ rows.T),
+        ("euclidean", rows[:, :2]),
+    ]
+    for metric, data in cases:
+        fitted = nearkin.NearestNeighbors(metric=metric).fit(data)
+        fitted.kneighbors(data)
+        fitted.radius_neighbors(data)
+    nearkin.KNNImputer().fit_transform(np.where(rows[:, :4] == 0, np.nan, rows[:, 4:8]))
