@@ -7,6 +7,7 @@ import numpy as np
 from nearkin._learning.examples import relative, root_mean_square
 from nearkin._learning.menu import Menu, is_faint
 from nearkin._learning.rehearsal import Outcomes, Split
+from nearkin._learning.trend import Trend
 from nearkin._runtime.arrays import Bools, Floats, Ints
 from nearkin._tuning.calibration import HeldOut
 from nearkin._tuning.every_k import Trial
@@ -17,6 +18,7 @@ _TENTHS = 10
 _CROSS_FITS = 5
 # Where the signal is faint, a blend must beat the widest neighbourhood by so many standard errors.
 _CONVINCING = 3.0
+_MOST_PULL = 0.75
 _ROWS_FOR_A_MEAN = 100_000
 
 
@@ -29,10 +31,11 @@ class Judge:
     """Chooses blends by the held-out rows."""
 
     def __init__(
-        self, trial: Trial, menu: Menu, splits: list[Split], outcomes: Outcomes, signal: float
+        self, trial: Trial, menu: Menu, splits: list[Split], outcomes: Outcomes, trend: Trend
     ) -> None:
         self._trial, self._menu, self._spread = trial, menu, outcomes.spread
-        self._is_wary = trial.settings.k is None and is_faint(signal)
+        self._is_wary = trial.settings.k is None and is_faint(trend.signal)
+        self._has_sure_column = bool(trend.sure)
         self._rows = np.concatenate([split.held_out for split in splits])
         both = outcomes.plain, outcomes.adjusted
         self._estimates = np.stack([both[int(strength)] for strength in menu.strengths], axis=1)
@@ -62,7 +65,11 @@ class Judge:
         if self._is_wary and not is_convincing(gains, _CONVINCING):
             shares = np.zeros_like(shares)
             shares[-1, -1] = 1.0
-            return Blend(shares, least_pull(self._trial, 1) * shrinks)
+            # These few rows could not tell a faint signal from none, so they do not set the pull.
+            return Blend(
+                shares,
+                shrinks * (least_pull(self._trial, 1) if self._has_sure_column else _MOST_PULL),
+            )
         if not shrinks:
             return Blend(shares, 0.0)
         so_far = HeldOut(self._rows[among], self._estimate(Blend(shares, 0.0), among), None, "")

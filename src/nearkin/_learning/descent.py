@@ -115,7 +115,7 @@ class _Layout:
 
     def _guess_weights(self) -> Floats:
         promise = np.append([n.promise for n in self.inputs.numbers], self.inputs.category_promise)
-        weights = np.sqrt(promise + 0.05 * promise.mean() + 1e-9)
+        weights = np.sqrt(promise + 1e-12)
         size = np.sqrt(weights @ weights)
         return weights * (6 / size if self.mixed else 8 / np.sqrt(size * weights.sum()))
 

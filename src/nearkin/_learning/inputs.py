@@ -6,13 +6,15 @@ import numpy as np
 
 from nearkin._learning.examples import Examples, root_mean_square
 from nearkin._learning.splines import Ruler, Spline, choose_knots, soft_scores
-from nearkin._learning.trend import main_direction
+from nearkin._learning.trend import Trend, main_direction
 from nearkin._runtime.arrays import Floats, Ints
 
 KNOTS = 11
 _MOST_CATEGORIES = 24
 # A rarer level's effect is mostly its own rows' responses, which a distance would learn to read.
 _ROWS_TO_PLACE_A_LEVEL = 8
+# Every column starts with this fraction of a typical promise, so that descent can still find it.
+_LEAST_IF_SURE, _LEAST_IN_DOUBT = 0.05, 0.002
 
 
 class Input(NamedTuple):
@@ -29,30 +31,9 @@ class Inputs(NamedTuple):
     category_promise: Floats
 
 
-def rank_columns(examples: Examples) -> dict[int, float]:
-    """Each column, best first, with roughly how much of the responses' variance it explains alone.
-
-    All learning takes the columns in this order, so the order that they came in does not show.
-    """
-    residuals = (examples.responses - examples.mean()) / examples.spread()
-    weighted = np.ascontiguousarray((examples.weights[:, None] * residuals).T)
-    scores = np.zeros(len(examples.levels))
-    for column, values in enumerate(examples.codes.T):
-        if not examples.levels[column]:
-            values = np.searchsorted(choose_knots(values, 8), values)
-        bins = values.astype(np.intp)
-        weight = np.bincount(bins, examples.weights) + 1e-12
-        for output in weighted:
-            # Each row's agreement with itself is left out, or many levels would always win.
-            pairs = np.bincount(bins, output) ** 2 - np.bincount(bins, output**2)
-            scores[column] += (pairs / weight).sum() / len(examples)
-    order = np.lexsort((*examples.codes[:16], examples.levels, -scores))
-    return {int(column): float(scores[column]) for column in order}
-
-
-def list_inputs(examples: Examples, columns: dict[int, float], trend: Spline) -> Inputs:
+def list_inputs(examples: Examples, columns: dict[int, float], trend: Trend) -> Inputs:
     codes, levels = examples.codes, examples.levels
-    effects = _level_effects(examples, trend)
+    effects = _level_effects(examples, trend.adjustment.trend)
     promise = _promise(examples, columns, trend)
     numbers = []
     for column in columns:
@@ -70,19 +51,25 @@ def list_inputs(examples: Examples, columns: dict[int, float], trend: Spline) ->
     return Inputs(numbers, categories, np.array([promise[c] / 2 for c in categories]))
 
 
-def _promise(examples: Examples, columns: dict[int, float], trend: Spline) -> dict[int, float]:
-    """Mostly the size of each column's part in the trend, and a little of its relevance."""
-    variances = dict.fromkeys(columns, 0.0)
-    pieces = trend.pieces()[1:]
+def _promise(examples: Examples, columns: dict[int, float], trend: Trend) -> dict[int, float]:
+    """Mostly the size of each column's part in the trend, and a little of its link on its own."""
+    variances, spline = dict.fromkeys(columns, 0.0), trend.adjustment.trend
     # Log odds, and any single output, need no unit of their own.
-    unit = examples.spread() if trend.table.shape[1] > 1 else np.abs(trend.table).max() or 1.0
-    for piece in pieces:
+    unit = examples.spread() if spline.table.shape[1] > 1 else np.abs(spline.table).max() or 1.0
+    for piece in spline.pieces()[1:]:
         variance = (piece(examples.codes[:2000]) / unit).var(axis=0).sum()
         for ruler in piece.terms[0]:
             variances[ruler.column] += variance
-    sizes = np.sqrt(np.maximum([list(variances.values()), list(columns.values())], 0.0).T)
+    is_sure = np.array([column in trend.sure for column in columns])
+    sizes = np.sqrt(
+        np.column_stack([list(variances.values()), np.maximum(list(columns.values()), 0) * is_sure])
+    )
+    sizes = (sizes / root_mean_square(sizes) * [1.0, 0.1]).sum(axis=1)
+    typical = sizes[is_sure].mean() if is_sure.any() else 1.0
+    # The less the trend explains, the likelier that a column matters in ways it cannot see.
+    doubt = _LEAST_IN_DOUBT + _LEAST_IF_SURE * max(1 - trend.signal, 0.0) ** 4
     return dict(
-        zip(columns, (sizes / root_mean_square(sizes) * [1.0, 0.1]).sum(axis=1), strict=True)
+        zip(columns, sizes + typical * np.where(is_sure, _LEAST_IF_SURE, doubt) + 1e-9, strict=True)
     )
 
 

@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from nearkin._learning.adjustment import Adjustment
 from nearkin._learning.blend import Blend, Judge
-from nearkin._learning.examples import Examples, Kind, relative, root_mean_square
+from nearkin._learning.examples import Examples, Kind
 from nearkin._learning.lesson import Lesson, repeatable_algebra
 from nearkin._learning.menu import Menu, SpaceName
 from nearkin._learning.rehearsal import Outcomes, Split, fold_numbers, plan_splits, try_rules
 from nearkin._predictor import Part, Predictor, Recipe
 from nearkin._predictor.recipe import Space
 from nearkin._rule import Rule
-from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.arrays import Ints
 from nearkin._runtime.threads import count_threads, run_chunks
-from nearkin._tuning.calibration import HeldOut
 from nearkin._tuning.every_k import Trial
 from nearkin._tuning.textbook import Fitted
 
@@ -48,15 +47,15 @@ class _Learner:
         relearns = len(order) < _PLENTY or self.trial.folds.splits is not None
         samples = [split.learned_from for split in self.splits] + [order] * relearns
         lessons = self._run([partial(self._study, rows) for rows in reversed(samples)])[::-1]
-        signal = lessons[0].signal()
-        searches = {name: self.menu.searches(name, signal) for name in self.menu.spaces}
+        trend = lessons[0].trend
+        searches = {name: self.menu.searches(name, trend.signal) for name in self.menu.spaces}
         neighborhoods = [
             (name, rule) for name in searches for rules in searches[name] for rule in rules
         ]
-        judge = Judge(self.trial, self.menu, self.splits, self._rehearse(lessons, searches), signal)
+        judge = Judge(self.trial, self.menu, self.splits, self._rehearse(lessons, searches), trend)
         blend, final = judge.choose(), lessons[-1]
         if not relearns:
-            final.refit(self._examples(order))
+            final.trend.refit(self._examples(order))
         recipe = self._recipe(final, neighborhoods, blend)
         return Fitted(Predictor(self.training, recipe, self.settings.n_jobs), judge.held_out(blend))
 
@@ -131,7 +130,7 @@ class _Learner:
 
     def _adjustment(self, lesson: Lesson) -> Adjustment | None:
         """Kept even if no part applies it, since intervals scale with the spread around its trend."""
-        return lesson.adjustment if any(self.menu.strengths) else None
+        return lesson.trend.adjustment if any(self.menu.strengths) else None
 
 
 def _kind(trial: Trial) -> Kind:

@@ -9,14 +9,15 @@ from itertools import islice
 from typing import Any
 
 from nearkin._learning.descent import learn_space
-from nearkin._learning.examples import Examples, root_mean_square
-from nearkin._learning.inputs import list_inputs, rank_columns
+from nearkin._learning.examples import Examples
+from nearkin._learning.inputs import list_inputs
+from nearkin._learning.screening import rank_columns
 from nearkin._learning.space import Space
-from nearkin._learning.trend import finish_trend, fit_trend
+from nearkin._learning.trend import Trend
 
 # Terms, penalties and starting points are chosen on this many rows.
 _SHAPING_ROWS = 16_000
-_MOST_COLUMNS, _MOST_TREND_COLUMNS = 1000, 100
+_MOST_COLUMNS = 1000
 
 
 class Lesson:
@@ -24,28 +25,16 @@ class Lesson:
 
     def __init__(self, examples: Examples) -> None:
         self._examples, sample = examples, examples.first(_SHAPING_ROWS)
-        columns = dict(islice(rank_columns(sample).items(), _MOST_COLUMNS))
-        self._ridge = fit_trend(sample, list(columns)[:_MOST_TREND_COLUMNS])
-        self.refit(examples)
-        self._inputs = list_inputs(sample, columns, self.adjustment.trend)
-
-    def refit(self, examples: Examples) -> None:
-        """Fit the trend's terms, as they were chosen, to more rows."""
-        self.adjustment = finish_trend(self._ridge, examples)
+        columns = dict(islice(rank_columns(examples).items(), _MOST_COLUMNS))
+        self.trend = Trend(sample, columns)
+        if len(examples) > len(sample):
+            self.trend.refit(examples)
+        self._inputs = list_inputs(sample, columns, self.trend)
 
     def space(self, mixed: bool, adjusts: bool, threads: int) -> Space:
         """The mixed space looks for like responses, and the other for what the trend has missed."""
-        trend = self.adjustment if adjusts and not mixed else None
+        trend = self.trend.adjustment if adjusts and not mixed else None
         return learn_space(self._examples, self._inputs, mixed, trend, threads)
-
-    def signal(self) -> float:
-        """The trend's variance as a fraction of the responses'."""
-        sample = self._examples.first(_SHAPING_ROWS)
-        trend = self.adjustment.expected(sample.codes) - sample.mean()
-        if not trend.any():
-            return 0.0
-        whole = root_mean_square(sample.responses - sample.mean(), sample.weights)
-        return float(((root_mean_square(trend, sample.weights) / whole) ** 2).max())
 
 
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), []  # type: ignore[var-annotated]

@@ -7,7 +7,7 @@ from nearkin._learning.adjustment import Form, expectation
 from nearkin._learning.examples import Examples
 from nearkin._learning.shapes import CONSTANT, Block, Family
 from nearkin._learning.splines import Spline, lay_out, product, transposed_product
-from nearkin._runtime.arrays import Floats
+from nearkin._runtime.arrays import Floats, Ints
 
 # Each group's variance is drawn toward its family's by this many degrees of freedom, so that a
 # group is neither dropped nor freed on thin evidence.
@@ -36,7 +36,7 @@ class Ridge:
         if form == "votes":
             self.coefficients[0] = np.log(mean + 0.5 / len(examples))
             self.coefficients -= self.coefficients.mean()
-        self.freedom = 1.0
+        self.freedom, self._evidence = 1.0, np.zeros(1)
         self.use(examples)
         self.dispersion = 1.0 if form == "votes" else self._measure_dispersion() / 2
 
@@ -77,6 +77,22 @@ class Ridge:
             slope = self._to_shapes(slope) - penalty[:, None] * self.coefficients
             self._step(root.T @ (root @ slope), penalty)
             self._update_variances(np.maximum(1 - penalty * np.einsum("ij,ij->j", root, root), 0))
+
+    def evidence(self) -> Floats:
+        """For each block, roughly the squared number of standard errors by which it is not flat."""
+        return np.add.reduceat(self._evidence, self._first_shapes()[:-1])
+
+    def pool(self, is_doubtful: list[bool]) -> None:
+        """Give these blocks one penalty for each family, so that none is freed by luck."""
+        is_pooled = np.repeat(is_doubtful, np.diff(self._first_shapes()))
+        for family in np.unique(self.family[self.group[is_pooled]]):
+            members = is_pooled & (self.family[self.group] == family)
+            groups = self.group[members]
+            self.variance[groups[0]] = np.median(self.variance[groups])
+            self.group[members] = groups[0]
+
+    def _first_shapes(self) -> Ints:
+        return np.cumsum([0] + [matrix.shape[1] for matrix in self.matrices])
 
     def spline(self) -> Spline:
         """The fit in the responses' own units, or their logarithms."""
@@ -144,8 +160,10 @@ class Ridge:
         self.freedom = float(determined.sum())
         if self.form != "votes":
             self.dispersion = self._measure_dispersion()
-        freedom = np.bincount(self.group, determined)
-        squares = np.bincount(self.group, (self.coefficients**2).sum(axis=1)) / self.free_outputs
+        sizes = (self.coefficients**2).sum(axis=1) / self.free_outputs
+        self._evidence = sizes / (self.variance[self.group] * np.maximum(1 - determined, 1e-12))
+        freedom = np.bincount(self.group, determined, len(self.family))
+        squares = np.bincount(self.group, sizes, len(self.family))
         pooled = np.bincount(self.family, squares) / (np.bincount(self.family, freedom) + 1e-9)
         # A few strong columns must not vouch for the rest of their family.
         detectable = 4 * self.dispersion / self.curvature().sum()

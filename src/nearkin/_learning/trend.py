@@ -1,5 +1,7 @@
 """Fitting the trend behind the adjustment: a curve for each column, then surfaces for a few pairs."""
 
+from itertools import compress
+
 import numpy as np
 
 from nearkin._learning.adjustment import Adjustment, Form
@@ -10,45 +12,77 @@ from nearkin._learning.splines import Ruler, Spline, product
 from nearkin._runtime.arrays import Floats
 
 # Solving costs the cube of the number of slots, so the columns share a budget of them.
-_KNOT_BUDGET, _LEVEL_BUDGET = 500, 600
+_MOST_COLUMNS, _KNOT_BUDGET, _LEVEL_BUDGET = 100, 500, 600
 _PAIRED_COLUMNS, _PAIRS_PER_ROUND, _ROUNDS = 40, 10, 2
-# A pair must raise twice the log evidence by this much.
-_PAIR_EVIDENCE = 4.0
+# Scores that a column of noise reaches about once in a few hundred tries.
+_SURE_ALONE, _SURE_IN_TREND = 4.0, 10.0
+# A pair must raise twice the log evidence by this much, and more for each column still in doubt.
+_PAIR_EVIDENCE, _DOUBT = 4.0, 6.0
 _NOT_A_CATEGORY = np.empty(0)
 
 
-def fit_trend(examples: Examples, columns: list[int]) -> Ridge:
-    """Choose and fit the terms, using only `columns`."""
-    blocks = _column_blocks(examples, columns)
-    variance = (1.0 if examples.kind == "classes" else 0.3) / max(len(blocks), 1)
-    fits = [Ridge(examples, form) for form in _possible_forms(examples)]
-    for ridge in fits:
-        ridge.add(blocks, variance)
-        ridge.solve(6 if ridge.form == "difference" else 8)
-    ridge = min(fits, key=_estimate_error)
-    if len(blocks) > 1:
-        _add_surfaces(ridge, variance)
-    return ridge
+class Trend:
+    """Terms and penalties are chosen once, and the coefficients can be fitted to more rows.
 
+    `columns` is from `rank_columns`. `sure` holds those that clearly bear on the responses, and
+    `signal` is the fraction of the responses' variance that the trend has.
+    """
 
-def finish_trend(ridge: Ridge, examples: Examples) -> Adjustment:
-    """Refit the chosen terms if `examples` has more rows than they were chosen on."""
-    has_more_rows = len(examples) > len(ridge.examples)
-    ridge.use(examples)
-    if has_more_rows:
+    def __init__(self, examples: Examples, columns: dict[int, float]) -> None:
+        blocks = _column_blocks(examples, list(columns)[:_MOST_COLUMNS])
+        self._variance = (1.0 if examples.kind == "classes" else 0.3) / max(len(blocks), 1)
+        self.sure = {column for column, score in columns.items() if score > _SURE_ALONE}
+        fits = [Ridge(examples, form) for form in _possible_forms(examples)]
+        for ridge in fits:
+            ridge.add(blocks, self._variance)
+            ridge.solve(4 if ridge.form == "difference" else 6)
+        self._ridge = ridge = min(fits, key=_estimate_error)
+        owners = [block.term[0].column for block in blocks]
+        self.sure |= set(compress(owners, ridge.evidence()[1:] > _SURE_IN_TREND))
+        ridge.pool([False] + [column not in self.sure for column in owners])
         ridge.solve(2)
-    trend = ridge.spline()
-    for block in ridge.blocks:
-        if len(block.term) == 1 and len(block.term[0].level_values):
-            trend = _add_rare_levels(trend, ridge, block.term[0])
-    scores = trend(examples.codes)
-    return Adjustment(ridge.form, trend, scores.min(axis=0), scores.max(axis=0))
+        self._add_surfaces()
+        self.refit(examples)
+        spread = self.adjustment.expected(examples.codes) - examples.mean()
+        whole = root_mean_square((examples.responses - examples.mean()), examples.weights)
+        self.signal = float(np.average((spread / whole) ** 2, 0, examples.weights).max())
+
+    def refit(self, examples: Examples) -> None:
+        ridge = self._ridge
+        has_more_rows = len(examples) > len(ridge.examples)
+        ridge.use(examples)
+        if has_more_rows:
+            ridge.solve(2)
+        spline = ridge.spline()
+        for block in ridge.blocks:
+            if len(block.term) == 1 and len(block.term[0].level_values):
+                spline = _add_rare_levels(spline, ridge, block.term[0])
+        scores = spline(examples.codes)
+        self.adjustment = Adjustment(ridge.form, spline, scores.min(axis=0), scores.max(axis=0))
+
+    def _add_surfaces(self) -> None:
+        ridge, codes = self._ridge, self._ridge.examples.codes
+        sides = _coarse_sides(ridge)
+        if len(sides) < 2:
+            return
+        probes = [product(side.ruler.place(codes), side.shapes[:, :4]) for side in sides]
+        doubt = np.array([_DOUBT * (side.ruler.column not in self.sure) for side in sides])
+        hurdle = np.where(np.tri(len(sides)), np.inf, doubt + doubt[:, None])
+        for _ in range(_ROUNDS):
+            pairs = _pick_pairs(_pair_evidence(ridge, probes) - hurdle)
+            if not pairs:
+                return
+            hurdle[tuple(np.transpose(pairs))] = np.inf
+            self.sure |= {sides[side].ruler.column for pair in pairs for side in pair}
+            count = 20 if len(codes) < 8000 else 40
+            ridge.add([surface_block(sides[a], sides[b], count) for a, b in pairs], self._variance)
+            ridge.solve(4)
 
 
 def _possible_forms(examples: Examples) -> list[Form]:
     responses = examples.responses
     if examples.kind == "classes":
-        return ["votes"]
+        return ["votes" if responses.shape[1] > 1 else "difference"]
     if responses.shape[1] > 1 or responses.min() < 0 or responses.max() == 0:
         return ["difference"]
     return ["ratio"] if examples.kind == "rates" else ["ratio", "difference"]
@@ -90,7 +124,8 @@ def _add_rare_levels(trend: Spline, ridge: Ridge, common: Ruler) -> Spline:
     # Only pairs of different rows of one level can tell its effect from noise.
     shared = (totals**2).sum() - (residuals[rare[level]] ** 2).sum()
     pairs = (information**2).sum() - (ridge.curvature()[rare[level]] ** 2).sum()
-    if shared <= 0 or pairs <= 1e-6 * (information**2).sum():
+    standard_error = ridge.dispersion * np.sqrt(2 * max(pairs, 0.0) * ridge.free_outputs)
+    if shared <= 3 * standard_error or pairs <= 1e-6 * (information**2).sum():
         return trend
     variance = shared / pairs / ridge.free_outputs
     noise = ridge.dispersion
@@ -127,23 +162,6 @@ def _coarse_sides(ridge: Ridge) -> list[Side]:
         if block.shapes:
             sides.append(side_of(block, codes))
     return sides
-
-
-def _add_surfaces(ridge: Ridge, variance: float) -> None:
-    codes = ridge.examples.codes
-    sides = _coarse_sides(ridge)
-    if len(sides) < 2:
-        return
-    probes = [product(side.ruler.place(codes), side.shapes[:, :4]) for side in sides]
-    taken = np.tri(len(sides), dtype=bool)
-    for _ in range(_ROUNDS):
-        pairs = _pick_pairs(np.where(taken, 0.0, _pair_evidence(ridge, probes)))
-        if not pairs:
-            return
-        taken[tuple(np.transpose(pairs))] = True
-        count = 20 if len(codes) < 8000 else 40
-        ridge.add([surface_block(sides[a], sides[b], count) for a, b in pairs], variance)
-        ridge.solve(4)
 
 
 def _pair_evidence(ridge: Ridge, probes: list[Floats]) -> Floats:

@@ -58,7 +58,10 @@ def _describe_part(model: "Model", part: Part) -> dict[str, Any]:
         if is_gower
         else _NORMS.get(power, f"minkowski (p = {power:g})"),
         "scale": None if not is_scaled else "range" if is_gower else model.settings.scale,
+        "power": float(power) if not is_scaled else None,
+        "bandwidth": float(part.rule.bandwidth) if part.rule.weights == "exponential" else None,
         "adjust": bool(part.strength),
+        "strength": float(part.strength),
         "share": float(part.share),
     }
 
@@ -155,9 +158,12 @@ def part_text(part: dict[str, Any]) -> str:
         else f", {part['scale']} scaling"
     )
     share = f"{part['share']:.0%} from " * (part["share"] < 1)
+    width = f" of width {part['bandwidth']:g}" if part["bandwidth"] else ""
+    norm = f" {_NORMS[part['power']]}" if part["power"] else ""
+    extent = f"{part['strength']:.0%} " * (part["strength"] < 1)
     return (
-        f"{share}k = {part['k']}, {part['weights']} weights, {part['metric']} distance{scale}"
-        + ", adjusted" * part["adjust"]
+        f"{share}k = {part['k']}, {part['weights']} weights{width}, "
+        f"{part['metric']}{norm} distance{scale}" + f", {extent}adjusted" * part["adjust"]
     )
 
 
