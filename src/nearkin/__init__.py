@@ -7,6 +7,7 @@ Names load on first use, so importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nearkin._runtime import forks as _forks  # noqa: F401  It must be there to see a fork happen.
 from nearkin.errors import ModelFileError, NearkinError, NearkinWarning, TieError
 
 if TYPE_CHECKING:

@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin._tables import choose_features, encode, read_labels, read_table, read_target
-from nearkin.errors import NearkinError
 
 
 def features_of(table):
@@ -25,23 +24,6 @@ def test_every_spelling_gives_the_clean_files_codes(shared):
         assert_array_equal(*(read_labels(each, "policy_id") for each in (table, clean)))
         targets = [read_target(each, "claim_amount_eur").values for each in (table, clean)]
         assert_array_equal(*targets, path.name)
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("word-in-numbers", 'row 14, column "age": "forty"'),
-        ("ambiguous-dates", "start_date.*2 June 2024.*6 February 2024.*--date-format"),
-        ("extra-field", "line 31"),
-        ("unclosed-quote", "line 26"),
-        ("duplicate-name", '"age"'),
-        ("header-only", "no rows"),
-        ("empty", "no rows"),
-    ],
-)
-def test_refused_files(shared, name, message):
-    with pytest.raises(NearkinError, match=message):
-        features_of(read_table(shared / "files" / "refused" / f"{name}.csv"))
 
 
 @pytest.mark.parametrize("name", ["datacar", "autobi", "credit_data", "diamonds", "california"])

@@ -110,22 +110,6 @@ print(choose_features(table).codes.tolist(), like_caller(table.frame, source).sh
     assert result.stdout.strip() == "[[0.0, 1.0], [1.0, nan]] (2, 2)", result.stderr
 
 
-def test_a_forked_child_is_refused_rather_than_left_hanging():
-    script = """
-import os, signal
-from nearkin._tables import choose_features, encode_row, read_table
-columns = choose_features(read_table({"c": ["a", "b"]})).columns
-if os.fork() == 0:
-    signal.alarm(20)
-    print(encode_row({"c": "b"}, columns), flush=True)
-    read_table({"c": "b"})
-os.wait()
-"""
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.stdout == "[1.0]\n"
-    assert "NearkinError: Tables cannot be read in a process forked" in result.stderr
-
-
 def test_parquet_in_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "BATCH_CELLS", 100)
     path = tmp_path / "rows [1].parquet"

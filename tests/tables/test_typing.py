@@ -257,8 +257,35 @@ def test_the_quick_path_agrees_or_declines():
     columns = choose_features(read_table({"x": [1.5, 2], "c": ["a", "b"]})).columns
     row = {"c": "b", "x": 3}
     assert encode_row(row, columns) == encode(read_table(row), columns).codes[0].tolist() == [3, 1]
-    for change in [{"x": math.inf}, {"x": "3"}, {"x": 10**400}, {"c": "B"}, {"c": ["b"]}]:
+    for change in [{"x": math.inf}, {"x": "3"}, {"x": 10**400}, {"c": "z"}, {"c": ["b"]}]:
         assert encode_row(row | change, columns) is None
+
+
+@pytest.mark.parametrize(
+    ("change", "is_quick"),
+    [
+        ({"x": None}, True),
+        ({"x": math.nan, "c": None}, True),
+        ({"x": np.int32(4), "c": " B"}, True),
+        ({"flag": False, "grade": 2}, True),
+        ({"day": date(1969, 3, 1)}, True),
+        ({"day": datetime(2024, 3, 1, 8, 30, 1, 7)}, True),
+        ({"day": None, "grade": None}, True),
+        ({"flag": None}, False),  # Training had no blank here, which earns a note.
+        ({"day": "01/02/2024"}, False),
+        ({"day": "2024-02-30"}, False),
+        ({"day": datetime(2024, 3, 1, tzinfo=UTC)}, False),
+    ],
+)
+def test_the_quick_path_takes_blanks_and_dates(change, is_quick):
+    training = {"x": [1.5, 2], "c": ["b", None], "flag": [True, False], "grade": [1, 2]}
+    table = read_table(training | {"day": ["2024-01-31", "2024-02-01"]})
+    columns = choose_features(table, ordinal={"grade": [1, 2]}).columns
+    row = {"x": 3, "c": "b", "flag": True, "grade": "1", "day": "2024-03-01"} | change
+    quick = encode_row(row, columns)
+    assert (quick is not None) == is_quick
+    if is_quick:
+        assert_array_equal(quick, encode(read_table(row), columns).codes[0])
 
 
 def test_a_column_survives_json_and_damage_is_refused():

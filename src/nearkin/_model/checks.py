@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nearkin._predictor import Predictor
+from nearkin._predictor.scaled import describe_columns
 from nearkin._runtime.arrays import Bools, Floats, Ints
 from nearkin._search import Metric
 from nearkin._tables import Column, quote
@@ -40,7 +41,10 @@ class Checks:
         self._features = features
         self._blank_codes = np.array([column.blank_code for column in features])
         codes, space = predictor.training.codes, predictor.recipe.parts[0].space
-        self.least, self.most, deviation = _describe(codes) if ranges is None else ranges
+        if ranges is None:
+            found = describe_columns(codes)
+            ranges = np.array([found.least, found.most, found.deviation])
+        self.least, self.most, deviation = ranges
         slack = np.minimum(self.most - self.least, _FAR_DEVIATIONS * deviation)
         is_measure = np.array([not column.has_levels for column in features]) & (slack > 0)
         self.low, self.high = (
@@ -48,7 +52,7 @@ class Checks:
             np.where(is_measure, self.most + slack, np.inf),
         )
         points = space.points(codes)
-        spread = deviation if points is codes else _describe(points)[2]
+        spread = deviation if points is codes else describe_columns(points).deviation
         self.far = _FAR_DISTANCES * _usual_distance(spread, space.metric) or np.inf
 
     def all_blank(self, codes: Floats) -> Bools:
@@ -63,23 +67,12 @@ class Checks:
     ) -> list[Finding]:
         """`nearest` is each row's distance from its nearest neighbour."""
         found = [Finding(np.flatnonzero(blank), NOTHING_TO_COMPARE, NOTHING_TO_COMPARE)]
-        for each in unseen:
-            kept, said = ~blank[each.rows], " was not seen in training"
-            texts = (f'{each.column} "' + each.texts.filter(kept) + f'"{said}').replace(
-                f'{each.column} ""{said}', f"a blank {each.column}{said}"
-            )
-            example = f", such as {quote(each.texts[0])}" if each.texts[0] else ""
-            found.append(
-                Finding(
-                    each.rows[kept],
-                    texts,
-                    f"a level of {quote(each.column)} not seen in training{example}",
-                )
-            )
+        found += [_unseen_levels(each, blank) for each in unseen]
         is_far = nearest > self.far
-        rows, columns = np.nonzero((codes < self.low) | (codes > self.high))
+        outside = np.flatnonzero((codes < self.low) | (codes > self.high))
+        rows, columns = np.divmod(outside, codes.shape[1])
         is_far[rows] = False
-        for position in np.unique(columns):
+        for position in np.flatnonzero(np.bincount(columns)):
             column = self._features[position]
             span = f"{column.show(self.least[position])} to {column.show(self.most[position])}"
             said = f"is far outside the training range, {span}; check the units"
@@ -98,15 +91,28 @@ class Checks:
         return [finding for finding in found if len(finding.rows)]
 
 
+def _unseen_levels(unseen: "Unseen", blank: Bools) -> Finding:
+    import polars as pl
+
+    kept, said = ~blank[unseen.rows], " was not seen in training"
+    texts = unseen.texts.filter(pl.Series(kept))
+    notes = (pl.Series([f'{unseen.column} "']) + texts + f'"{said}').zip_with(
+        texts != "", pl.Series([f"a blank {unseen.column}{said}"])
+    )
+    example = f", such as {quote(unseen.texts[0])}" if unseen.texts[0] else ""
+    summary = f"a level of {quote(unseen.column)} not seen in training{example}"
+    return Finding(unseen.rows[kept], notes, summary)
+
+
 def notes_for(findings: list[Finding], rows: int) -> "pl.Series":
     """Each row's remarks, joined; "" where there are none."""
     import polars as pl
 
-    notes = pl.repeat("", rows, eager=True).alias("note")
+    # No expressions here: they need Polars' threads, which a forked process lacks.
+    notes = pl.Series("note", [""]).new_from_index(0, rows)
     for finding in findings:
-        notes.scatter(
-            finding.rows, (notes.gather(finding.rows) + "; " + finding.text).str.strip_prefix("; ")
-        )
+        earlier = notes[finding.rows]
+        notes.scatter(finding.rows, earlier.zip_with(earlier == "", earlier + "; ") + finding.text)
     return notes
 
 
@@ -128,22 +134,6 @@ class Summary:
             f"{count:,} row{'s' * (count != 1)}: {summary}."
             for summary, count in self._counts.items()
         ]
-
-
-def _describe(values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each column's least and greatest value and standard deviation; 0 where all are blank."""
-    described = np.zeros((3, values.shape[1]))
-    for position, strided in enumerate(values.T):
-        column = np.ascontiguousarray(strided)
-        column = column[column == column] if np.isnan(column.min()) else column
-        if len(column):
-            least, most = column.min(), column.max()
-            described[:, position] = (
-                least,
-                most,
-                np.std((column - least) / ((most - least) or 1.0)) * (most - least),
-            )
-    return described[0], described[1], described[2]
 
 
 def _usual_distance(deviation: Floats, metric: Metric) -> float:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from nearkin._model.checks import notes_for
+
 if TYPE_CHECKING:
     from nearkin._model.model import Answers, Model
 
@@ -28,7 +30,7 @@ def result_columns(
             columns += [pl.Series("lower", lower), pl.Series("upper", upper)]
     else:
         labels, probabilities = schema.classes.tolist(), model.votes[0].level(estimates.mean)
-        columns = [pl.Series("prediction", labels).gather(model.winners(answers))]
+        columns = [pl.Series("prediction", labels)[model.winners(answers)]]
         columns += [
             pl.Series(f"p_{label}", values)
             for label, values in zip(labels, probabilities.T, strict=True)
@@ -36,11 +38,9 @@ def result_columns(
         if interval is not None:
             sets, which = np.unique(model.sets(estimates, interval), axis=0, return_inverse=True)
             texts = [" | ".join(map(str, schema.classes[members])) for members in sets]
-            columns.append(pl.Series("set", texts, pl.String).gather(which))
-    results = pl.DataFrame(columns)
-    if len(answers.answered) == rows:
-        return results
-    line = pl.repeat(None, rows, dtype=pl.UInt32, eager=True).scatter(
-        answers.answered, np.arange(len(answers.answered))
-    )
-    return pl.DataFrame([column.gather(line) for column in results])
+            columns.append(pl.Series("set", texts, pl.String)[which])
+    if len(answers.answered) < rows:
+        line = np.full(rows, len(answers.answered))
+        line[answers.answered] = np.arange(len(answers.answered))
+        columns = [column.append(pl.Series([None], dtype=column.dtype))[line] for column in columns]
+    return pl.DataFrame([*columns, notes_for(answers.findings, rows)])

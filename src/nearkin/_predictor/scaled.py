@@ -7,10 +7,10 @@ training rows use one such axis and queries another, so that two blanks never ca
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from nearkin._kernels.columns import Statistics, measure_columns
 from nearkin._runtime.arrays import Bools, Floats, Ints
 from nearkin._search import Metric
 from nearkin.errors import NearkinError
@@ -44,15 +44,9 @@ class ScaledSpace:
 
     def allowing_blanks(self, training_codes: Floats) -> "ScaledSpace":
         """The same distances, bit for bit, between rows that have no blank."""
-        means, gaps = np.zeros((2, len(self.weight)))
-        for column in np.flatnonzero(~self.is_category):
-            known, unit = _known_values(training_codes[:, column])
-            means[column] = known.mean() * unit
-            deviations = np.abs(known - known.mean())
-            gaps[column] = (
-                deviations.mean() if self.power == 1.0 else np.sqrt(np.mean(deviations**2))
-            ) * unit
-        return replace(self, blanks=Blanks(means, gaps))
+        found, is_number = describe_columns(training_codes), ~self.is_category
+        gaps = found.absolute_deviation if self.power == 1.0 else found.deviation
+        return replace(self, blanks=Blanks(found.mean * is_number, gaps * is_number))
 
     def points(self, codes: Floats, threads: int = 1, as_queries: bool = False) -> Floats:
         if self.blanks is None:
@@ -97,9 +91,9 @@ def scaled_space(
     is_category, weight = np.asarray(levels) > 0, np.ones(codes.shape[1])
     scale = "range" if metric == "gower" else scale
     if scale != "none":
-        for column in np.flatnonzero(~is_category):
-            spread = _spread(codes[:, column], scale)
-            weight[column] = 1.0 / spread if spread else 0.0
+        spread = _spreads(codes, scale)
+        with np.errstate(divide="ignore", over="ignore"):
+            weight = np.where(is_category, 1.0, np.where(spread > 0, 1.0 / spread, 0.0))
     if not np.isfinite(weight).all():
         raise NearkinError(
             "A column varies by less than 1e-308, which is too little to scale. Multiply it up."
@@ -116,23 +110,20 @@ def scaled_space(
     )
 
 
-def _known_values(column: Floats) -> tuple[Floats, float]:
-    """The values that are not blank, in a unit that keeps their squares in range."""
-    known: Any = np.ascontiguousarray(column)
-    if np.isnan(largest := max(known.max(), -known.min())):
-        known = known[known == known] if (known == known).any() else np.zeros(1)
-        largest = np.abs(known).max()
-    if 1e-100 < largest < 1e100 or largest == 0:
-        return known, 1.0
-    unit = math.ldexp(0.5, math.frexp(largest)[1])
-    return known / unit, unit
+def describe_columns(values: Floats) -> Statistics:
+    found = Statistics(*np.zeros((len(Statistics._fields), values.shape[1])))
+    measure_columns(np.ascontiguousarray(values, np.float64), found)
+    return found
 
 
-def _spread(column: Floats, scale: str) -> float:
-    known, unit = _known_values(column)
-    extent = known.max() - known.min()
-    if scale == "range" or extent == 0:
-        return float(extent * unit)
-    # A column that is mostly one value has no interquartile range, yet is not constant.
-    quartiles = np.subtract(*np.quantile(known, [0.75, 0.25])) if scale == "robust" else 0.0
-    return float((quartiles or np.std(known - known.min())) * unit)
+def _spreads(codes: Floats, scale: str) -> Floats:
+    found = describe_columns(codes)
+    if scale == "range":
+        return found.most - found.least
+    if scale == "robust":
+        for column in np.flatnonzero(found.deviation):
+            # Halved, so that no difference overflows.
+            upper, lower = np.nanquantile(codes[:, column] / 2, [0.75, 0.25])
+            # A column that is mostly one value has no interquartile range, yet is not constant.
+            found.deviation[column] = 2 * (upper - lower) or found.deviation[column]
+    return found.deviation

@@ -1,5 +1,6 @@
 """One column of a table on its way to being typed. The costly views of it are made once."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,14 +10,17 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
+from nearkin._runtime.forks import has_lost_threads
 from nearkin._tables.frames import as_text
-from nearkin._tables.spelling import BLANK_WORDS, quote
+from nearkin._tables.spelling import is_blank_word, quote
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
 
 Result = TypeVar("Result")
 
 _SAMPLE_SIZE = 2000
+# Python goes through fewer cells than this sooner than Polars plans a query.
+_FEW_CELLS = 1000
 _ROWS_WORTH_THREADS = 20_000
 
 
@@ -41,54 +45,83 @@ class Cells:
     @_once
     def values(self) -> pl.Series:
         # Polars would take a name such as "*" or "^a$" for a pattern.
-        values = self.table.frame.get_column(self.name).alias("cell")
-        return values.fill_nan(None) if values.dtype.is_float() else values
+        return self.table.frame.get_column(self.name).alias("cell")
+
+    @_once
+    def dtype(self) -> pl.DataType:
+        return self.values.dtype
 
     @property
     def is_text(self) -> bool:
-        return self.values.dtype == pl.String
+        return isinstance(self.dtype, pl.String)
 
     @_once
     def text(self) -> pl.Series:
+        if self.dtype.is_float():
+            return as_text(pl.Series("cell", self.values.to_numpy(), nan_to_null=True))
         return as_text(self.values)
 
+    @property
+    def _suits_python(self) -> bool:
+        return len(self.values) < _FEW_CELLS or has_lost_threads()
+
     @_once
-    def _value_counts(self) -> pl.DataFrame:
-        return self.text.drop_nulls().value_counts()
+    def _tally(self) -> tuple[list[str] | pl.Series, Ints]:
+        if self._suits_python:
+            counts = Counter(self.text.to_list())
+            del counts[None]
+            return list(counts), np.array(list(counts.values()), np.int64)
+        texts, numbers = self.text.drop_nulls().value_counts().get_columns()
+        return texts, numbers.to_numpy().astype(np.int64)
 
     @_once
     def distinct(self) -> pl.Series:
         """The distinct texts, in no particular order."""
-        return self._value_counts.to_series(0)
+        return pl.Series("cell", self._tally[0], pl.String)
 
     @_once
+    def distinct_list(self) -> list[str]:
+        texts = self._tally[0]
+        return texts if isinstance(texts, list) else texts.to_list()
+
+    @property
     def counts(self) -> Ints:
-        return self._value_counts.to_series(1).to_numpy().astype(np.int64)
+        return self._tally[1]
 
     @_once
     def blank_words(self) -> Bools:
         """Which distinct texts would mean a blank among numbers or dates."""
+        if len(self.counts) < _FEW_CELLS:
+            return np.array([is_blank_word(text) for text in self.distinct_list], bool)
         # A text with a digit is none, bar #DIV/0!; that rules most of a long list out quickly.
         suspects = ~self.distinct.str.contains("^[^#]*[0-9]")
         found = suspects.to_numpy(writable=True)
-        found[suspects.to_numpy()] = is_blank_word(self.distinct.filter(suspects)).to_numpy()
+        found[suspects.to_numpy()] = list(map(is_blank_word, self.distinct.filter(suspects)))
         return found
 
     @_once
     def sample(self) -> Ints:
         """Enough positions in `distinct` to judge the column by, whatever its rows' order."""
-        if len(self.distinct) <= _SAMPLE_SIZE:
-            return np.arange(len(self.distinct))
+        if len(self.counts) <= _SAMPLE_SIZE:
+            return np.arange(len(self.counts))
         return np.argpartition(self.distinct.hash().to_numpy(), _SAMPLE_SIZE)[:_SAMPLE_SIZE]
 
     @_once
+    def sample_texts(self) -> pl.Series:
+        return self.distinct if len(self.counts) <= _SAMPLE_SIZE else self.distinct[self.sample]
+
+    @_once
     def _positions(self) -> Ints:
+        blank = len(self.counts)
+        if self._suits_python:
+            known = {text: position for position, text in enumerate(self.distinct_list)}
+            return np.array([known.get(text, blank) for text in self.text.to_list()], np.int64)
         positions = self.text.cast(pl.Enum(self.distinct)).to_physical().cast(pl.Int64)
-        return positions.fill_null(len(self.distinct)).to_numpy()
+        return positions.fill_null(blank).to_numpy()
 
     def spread(self, per_distinct: Array | Sequence[float], blank: float) -> Array:
         """A value for each row, from a value for each distinct text."""
-        return np.append(per_distinct, blank)[self._positions]
+        return np.concatenate([per_distinct, [blank]])[self._positions]
 
     def complete(self, per_distinct: Floats, expected: str, remedy: str) -> Floats:
         """Spread parsed values over the rows, refusing a text that is not blank and has none."""
@@ -115,10 +148,6 @@ def each_column(
         return [work(Cells(table, name)) for name in names]
     with ThreadPoolExecutor(pl.thread_pool_size()) as workers:
         return list(workers.map(lambda name: work(Cells(table, name)), names))
-
-
-def is_blank_word(texts: pl.Series) -> pl.Series:
-    return texts.str.strip_chars().str.to_lowercase().is_in(list(BLANK_WORDS))
 
 
 def extract(texts: pl.Series, pattern: str) -> pl.DataFrame:

@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
 from nearkin._tables.cells import Cells, each_column
 from nearkin._tables.column import UNSEEN, Column
 from nearkin._tables.dates import to_dates, to_times
 from nearkin._tables.levels import level_codes
-from nearkin._tables.numbers import to_numbers
+from nearkin._tables.numbers import holds_numbers, to_numbers
 from nearkin._tables.spelling import quote
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
@@ -37,6 +38,30 @@ class Encoded:
 def encode(table: Table, columns: Sequence[Column]) -> Encoded:
     """Read the named columns as the kinds that training found."""
     owners = _match_names(table, columns)
+    if has_lost_threads() and not all(
+        _is_typed(Cells(table, name), owners[name]) for name in owners
+    ):
+        encoded, readings = _encode_parsing(table, owners)
+        table.readings.update(readings)
+        return encoded
+    return _encode_all(table, owners)
+
+
+def _is_typed(cells: Cells, column: Column) -> bool:
+    """Whether the codes can be had with no parsing, and so without Polars' threads."""
+    if column.has_levels:
+        return holds_numbers(cells) or isinstance(cells.dtype, (pl.String, pl.Categorical, pl.Enum))
+    if column.kind == "date":
+        return isinstance(cells.dtype, (pl.Date, pl.Datetime))
+    return column.kind == "number" and holds_numbers(cells)
+
+
+@needs_polars_threads
+def _encode_parsing(table: Table, owners: dict[str, Column]) -> tuple[Encoded, dict[str, str]]:
+    return _encode_all(table, owners), table.readings
+
+
+def _encode_all(table: Table, owners: dict[str, Column]) -> Encoded:
     encoded = each_column(table, list(owners), lambda cells: _encode(cells, owners[cells.name]))
     matrix = as_matrix([codes for codes, _ in encoded], len(table))
     return Encoded(matrix, [unseen for _, unseen in encoded if unseen])
@@ -52,7 +77,7 @@ def _encode(cells: Cells, column: Column) -> tuple[Floats, Unseen | None]:
         codes[is_new] = np.nan
     if not len(rows):
         return codes, None
-    texts = cells.text.gather(rows).zip_with(pl.Series(is_new[rows]), pl.Series([""]))
+    texts = cells.text[rows].zip_with(pl.Series(is_new[rows]), pl.Series([""]))
     return codes, Unseen(column.name, rows, texts)
 
 

@@ -1,17 +1,22 @@
 """What a model remembers about one column. Plain data, with no import of Polars."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 from nearkin._tables.spelling import BLANK_WORDS, level_key, quote
 from nearkin.errors import ModelFileError
 
 UNSEEN = -1
+MICROSECONDS_A_DAY = 86_400e6
 _EPOCH = datetime(1970, 1, 1)
+_ISO_DATE = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}")
 _CHOICES = {
     "kind": ("number", "date", "time", "category", "ordered"),
     "decimal": (None, ".", ","),
@@ -120,19 +125,42 @@ class Column:
 
 
 def encode_row(row: Mapping[Any, Any], columns: Sequence[Column]) -> list[float] | None:
-    """Codes for plain numbers and exactly spelt levels; None if the row needs `encode`."""
-    codes = []
+    """Codes for plain values, known levels and blanks; None if the row needs `encode`."""
+    codes, blanks = [], 0
     for column in columns:
-        value = row.get(column.name)
-        if column.kind == "number":
-            if not (isinstance(value, (float, int)) and -1e300 < value < 1e300):
-                return None
-            codes.append(float(value))
-        elif isinstance(value, str) and value in column.exact_codes:
-            codes.append(column.exact_codes[value])
-        else:
+        if column.name not in row:
             return None
-    return codes
+        value: Any = row[column.name]
+        if value is None or (isinstance(value, float) and value != value):
+            code = column.blank_code if column.has_blank or not column.has_levels else None
+            blanks += 1
+        elif column.kind == "number":
+            is_plain = isinstance(value, (float, int, Integral)) and -1e300 < value < 1e300
+            code = float(value) if is_plain else None
+        else:
+            code = _plain_date(value) if column.kind == "date" else _known_level(value, column)
+        if code is None:
+            return None
+        codes.append(code)
+    return codes if blanks < len(codes) else None
+
+
+def _known_level(value: Any, column: Column) -> float | None:
+    if not column.has_levels or not isinstance(value, (str, int)):
+        return None
+    code = column.code_of(str(value).lower() if isinstance(value, bool) else str(value))
+    return code if 0 <= code < len(column.levels) else None
+
+
+def _plain_date(value: Any) -> float | None:
+    if isinstance(value, str) and _ISO_DATE.fullmatch(value):
+        with suppress(ValueError):
+            value = date.fromisoformat(value)
+    if type(value) is date:
+        return float(value.toordinal() - _EPOCH.toordinal())
+    if type(value).__name__ in ("datetime", "Timestamp") and value.tzinfo is None:
+        return (value - _EPOCH) // timedelta(microseconds=1) / MICROSECONDS_A_DAY
+    return None
 
 
 def level_number(key: str) -> float | None:

@@ -7,11 +7,10 @@ import polars as pl
 
 from nearkin._runtime.arrays import Bools, Floats
 from nearkin._tables.cells import Cells, extract
-from nearkin._tables.column import Column
+from nearkin._tables.column import MICROSECONDS_A_DAY, Column
 from nearkin._tables.spelling import option, quote
 from nearkin.errors import NearkinError
 
-_MICROSECONDS_A_DAY = 86_400e6
 _MONTH_NAMES = (
     "jan january januar janv janvier",
     "feb february februar févr février",
@@ -49,9 +48,7 @@ class Dates(NamedTuple):
 
 def to_dates(cells: Cells, remedy: str, trained: Column | None = None) -> Dates:
     """A column's dates, with NaN for a blank. A date with a time zone is taken in UTC."""
-    if cells.values.dtype == pl.Date:
-        return Dates(cells.values.to_physical().cast(pl.Float64).to_numpy())
-    if cells.values.dtype == pl.Datetime:
+    if isinstance(cells.dtype, (pl.Date, pl.Datetime)):
         return Dates(_days(cells.values))
     named = cells.table.options.date_format
     days = formatted_dates(cells.distinct, named)
@@ -124,7 +121,7 @@ def _iso_dates(texts: pl.Series) -> Floats:
 
 
 def _days(moments: pl.Series) -> Floats:
-    return moments.dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY
+    return (moments.to_numpy().astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def _tidy(texts: pl.Series) -> pl.Series:
@@ -186,8 +183,8 @@ def _assemble(parts: pl.DataFrame, assumed: str) -> Floats:
     days = months.astype("M8[D]") + (day - 1)
     sound = (order != "none").to_numpy() & (month >= 1) & (month <= 12)
     sound &= (days.astype("M8[M]") == months) & (year >= 1000)
-    moments = days.astype(np.int64) * _MICROSECONDS_A_DAY + parts["clock"].to_numpy()
-    return np.where(sound, moments / _MICROSECONDS_A_DAY, np.nan)
+    moments = days.astype(np.int64) * MICROSECONDS_A_DAY + parts["clock"].to_numpy()
+    return np.where(sound, moments / MICROSECONDS_A_DAY, np.nan)
 
 
 def _proven_order(cells: Cells, by_day: Floats, by_month: Floats) -> str | None:

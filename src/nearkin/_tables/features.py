@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Floats
+from nearkin._runtime.forks import needs_polars_threads
 from nearkin._tables.cells import Cells, each_column
 from nearkin._tables.codes import as_matrix
 from nearkin._tables.column import Column
@@ -31,6 +32,7 @@ class Features:
     notices: list[str]
 
 
+@needs_polars_threads
 def choose_features(
     table: Table,
     *,
@@ -96,10 +98,10 @@ def _candidates(
 
 def _infer(cells: Cells, keep: bool, other_features: int) -> Typed | str:
     """The typed column, or the reason for leaving it out."""
-    dtype = cells.values.dtype
+    dtype = cells.dtype
     if order := declared_order(cells):
         return to_ordered(cells, order)
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    if dtype.is_nested() or isinstance(dtype, (pl.Binary, pl.Object)):
         if keep:
             raise NearkinError(
                 f"{cells.table.name}, column {quote(cells.name)} holds {dtype} values, which "

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Array
+from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
 from nearkin._tables.spelling import quote
 from nearkin._tables.table import check_names, check_width
 from nearkin.errors import NearkinError
@@ -31,12 +32,14 @@ _PLAIN_TYPES: list[tuple[set[type], Any]] = [
 def to_polars(source: Any) -> pl.DataFrame:
     """Anything held in memory that can be taken for a table, with all of its rows."""
     if isinstance(source, pl.LazyFrame):
+        if has_lost_threads():
+            raise NearkinError("Polars cannot run a lazy frame after a fork. Collect it before.")
         source = source.collect()
     if isinstance(source, pl.DataFrame):
         check_width(source.width, SOURCE)
         return source
     if _is_pandas(source, "DataFrame"):
-        return _assemble([(label, _from_pandas(column)) for label, column in source.items()])
+        return _assemble(list(zip(source.columns.tolist(), _pandas_columns(source), strict=True)))
     if _is_pandas(source, "Series") or isinstance(source, Mapping):
         return _from_items(list(source.items()))
     if isinstance(source, np.ndarray) and source.dtype.names:
@@ -50,7 +53,7 @@ def to_polars(source: Any) -> pl.DataFrame:
         return _from_items([(label, [row.get(label) for row in source]) for label in labels])
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
         check_names(list(source.schema.names), SOURCE)
-        return pl.DataFrame(source)
+        return _from_arrow(source)
     raise NearkinError(
         f"Cannot read a table from this {type(source).__name__}. Pass a path, a pandas, Polars or "
         "Arrow table, a dict, a list of dicts, or a NumPy array with two dimensions."
@@ -64,7 +67,7 @@ def like_caller(frame: pl.DataFrame, source: Any) -> Any:
     if _is_pandas(source, "Series"):
         return _to_pandas(frame, source.to_frame().T.infer_objects())
     if type(source).__module__.startswith("pyarrow"):
-        return frame.to_arrow()
+        return _to_arrow(frame)
     return frame
 
 
@@ -80,6 +83,8 @@ def cell_text(cell: Any) -> str | None:
 
 def as_text(column: pl.Series) -> pl.Series:
     """A column of any type as a text file would hold it."""
+    if isinstance(column.dtype, pl.String):
+        return column
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration, pl.Time):
         return pl.Series(column.name, [cell_text(cell) for cell in column.to_list()], pl.String)
     return column.cast(pl.String)
@@ -121,6 +126,16 @@ def _plain(cell: Any) -> Any:
     return cell
 
 
+@needs_polars_threads
+def _from_arrow(source: Any) -> pl.DataFrame:
+    return pl.DataFrame(source)
+
+
+@needs_polars_threads
+def _to_arrow(frame: pl.DataFrame) -> Any:
+    return frame.to_arrow()
+
+
 def _is_pandas(source: Any, kind: str) -> bool:
     # A caller who holds a pandas object has imported pandas already.
     pandas = sys.modules.get("pandas")
@@ -149,7 +164,7 @@ def _from_values(values: Any) -> pl.Series | None:
     if isinstance(values, np.ndarray):
         return series_of(list(values)) if values.ndim else None
     if _is_pandas(values, "Categorical"):
-        return _from_pandas(sys.modules["pandas"].Series(values))
+        return _from_categorical(values)
     if hasattr(values, "to_pylist"):
         return series_of(values.to_pylist())
     if hasattr(values, "__len__") and not isinstance(values, (str, bytes)):
@@ -162,26 +177,38 @@ def _from_numeric(values: Array) -> pl.Series:
     return pl.Series(np.ascontiguousarray(values, dtype), nan_to_null=True)
 
 
-def _from_pandas(native: Any) -> pl.Series:
-    import narwhals as nw
+def _pandas_columns(frame: Any) -> list[pl.Series]:
+    # pandas takes longer to hand out one short column than all the numbers together.
+    dtype, *others = set(frame.dtypes.tolist()) or [None]
+    if not others and _is_numeric(dtype):
+        return [_from_numeric(values) for values in frame.to_numpy().T]
+    return [_from_pandas(column) for _, column in frame.items()]
 
-    if isinstance(native.dtype, np.dtype) and native.dtype.kind in "biuf":
-        return _from_numeric(native.to_numpy())
-    if native.dtype.name == "category":
-        return _from_categorical(native.cat)
-    column = nw.from_native(native.rename("cell"), series_only=True)
-    if column.dtype in (nw.Datetime, nw.Duration):
-        return pl.Series(
-            column.to_numpy().astype(f"{'M' if column.dtype == nw.Datetime else 'm'}8[us]")
-        )
-    return series_of(native.to_numpy(dtype=object, na_value=None).tolist())
+
+def _is_numeric(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _from_pandas(native: Any) -> pl.Series:
+    dtype = native.dtype
+    if _is_numeric(dtype):
+        return _from_numeric(native.values)
+    if dtype.name == "category":
+        return _from_categorical(native.array)
+    is_arrow = getattr(dtype, "storage", None) == "pyarrow"
+    if is_arrow and (dtype.kind in "Mm" or (dtype.type is str and len(native) > 1000)):
+        return pl.Series(native.array.__arrow_array__().combine_chunks())
+    if dtype.kind in "Mm":
+        # A time zone becomes UTC.
+        return pl.Series(native.array.to_numpy(f"{dtype.kind}8[us]"))
+    return series_of(native.array.to_numpy(dtype=object, na_value=None).tolist())
 
 
 def _from_categorical(categorical: Any) -> pl.Series:
-    levels = series_of(categorical.categories.tolist()).cast(pl.String)
-    codes = pl.Series(categorical.codes.to_numpy().astype(np.int64)).replace(-1, None)
-    dtype = pl.Enum(levels.unique(maintain_order=True)) if categorical.ordered else pl.Categorical
-    return levels.gather(codes).cast(dtype)
+    levels = series_of(categorical.categories.tolist()).cast(pl.String).to_list()
+    dtype = pl.Enum(list(dict.fromkeys(levels))) if categorical.ordered else pl.Categorical
+    # The code of a blank is -1.
+    return pl.Series([*levels, None], dtype=dtype)[categorical.codes % np.int64(len(levels) + 1)]
 
 
 def _assemble(columns: list[tuple[Any, pl.Series]]) -> pl.DataFrame:

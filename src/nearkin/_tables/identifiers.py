@@ -1,6 +1,7 @@
 """Columns that name a row rather than describe it. No rule here looks at the order of rows."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -69,12 +70,7 @@ def text_role(cells: Cells) -> str | None:
         return "a row index" if is_unnamed else "an identifier"
     if filled < _FEW_ROWS or 2 * once <= filled:
         return None
-    spaces = (
-        cells.distinct.gather(cells.sample)
-        .str.strip_chars()
-        .str.count_matches(" ", literal=True)
-        .to_numpy()
-    )
+    spaces = np.array([text.strip().count(" ") for text in cells.sample_texts.to_list()])
     if spaces.mean() >= 3:
         return "free text"
     if once == filled or (filled >= _MANY_ROWS and once > 0.9 * filled):
@@ -82,5 +78,6 @@ def text_role(cells: Cells) -> str | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

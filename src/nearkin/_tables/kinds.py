@@ -1,5 +1,7 @@
 """Deciding what kind of values a training column holds."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -18,19 +20,23 @@ from nearkin._tables.numbers import Numbers, look_like_numbers, plain_numbers, t
 
 # Leading zeros, or more digits than a float holds, mark a code rather than an amount.
 _CODE = r"^\s*(0[0-9]{2,}|[0-9]{17,})\s*$"
+# Words, and names such as B12 or zone_3, need not be tried as numbers, dates and times.
+_NAME = re.compile(r"\D*|[A-Za-z]\w*")
 _FEW_VALUES, _MANY_REPEATS = 20, 10
 
 
 def to_measure(cells: Cells, remedy: str) -> Typed | None:
     """The column as numbers, dates or times; None if it holds words or codes."""
-    dtype = cells.values.dtype
+    dtype = cells.dtype
+    if cells.is_text:
+        return _measure_from_text(cells, remedy)
     if dtype.is_numeric() or dtype == pl.Null:
         return _number_column(cells, to_numbers(cells, remedy))
     if dtype in (pl.Date, pl.Datetime):
         return _date_column(cells, remedy)
     if dtype in (pl.Time, pl.Duration):
         return _time_column(cells, remedy)
-    return _measure_from_text(cells, remedy) if cells.is_text else None
+    return None
 
 
 def is_whole(values: Floats) -> bool:
@@ -49,14 +55,16 @@ def are_few_and_repeated(values: Floats) -> bool:
 
 def _measure_from_text(cells: Cells, remedy: str) -> Typed | None:
     date_format = cells.table.options.date_format
-    if date_format and _mostly(cells, ~np.isnan(formatted_dates(_sample(cells), date_format)), 0.9):
+    if date_format and _mostly(
+        cells, ~np.isnan(formatted_dates(cells.sample_texts, date_format)), 0.9
+    ):
         return _date_column(cells, remedy)
     if numbers := plain_numbers(cells):
         if is_whole(numbers.values) and (_are_codes(cells.text) or _are_labels(cells, numbers)):
             return None
         return _number_column(cells, numbers)
-    texts = _sample(cells)
-    if not texts.str.contains(r"\d").any():
+    texts = cells.sample_texts
+    if not date_format and all(map(_NAME.fullmatch, texts.to_list())):
         return None
     if _mostly(cells, look_like_dates(texts, date_format)):
         return _date_column(cells, remedy)
@@ -65,10 +73,6 @@ def _measure_from_text(cells: Cells, remedy: str) -> Typed | None:
     if _mostly(cells, look_like_numbers(texts)) and not _are_codes(texts):
         return _number_column(cells, to_numbers(cells, remedy))
     return None
-
-
-def _sample(cells: Cells) -> pl.Series:
-    return cells.distinct.gather(cells.sample)
 
 
 def _are_codes(texts: pl.Series) -> bool:
@@ -107,8 +111,7 @@ def _time_column(cells: Cells, remedy: str) -> Typed:
 
 
 def _typed(cells: Cells, column: Column, values: Floats) -> Typed:
-    blank = np.isnan(values)
-    if not cells.is_text or blank.sum() == cells.text.null_count():
+    if not cells.is_text or (blank := np.isnan(values)).sum() == cells.text.null_count():
         return Typed(column, values, [])
     markers = cells.text.filter(pl.Series(blank)).drop_nulls().unique()
     return Typed(column, values, blank_notices(cells, markers))

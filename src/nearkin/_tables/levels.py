@@ -1,7 +1,9 @@
 """The levels of a category: which spellings are one level, and in what order they come."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +27,7 @@ class Typed(NamedTuple):
 
 def to_category(cells: Cells) -> Typed:
     """A column as unordered levels, each named by its commonest spelling."""
-    texts = cells.distinct.to_list()
+    texts = cells.distinct_list
     keys = [level_key(text) for text in texts]
     yes_no = _is_yes_no(set(keys) - BLANK_WORDS)
     if yes_no:
@@ -34,13 +36,13 @@ def to_category(cells: Cells) -> Typed:
     ordered = _in_order(set(keys) - blanks)
     positions = {key: code for code, key in enumerate(ordered)}
     level_of = np.array([positions.get(key, len(ordered)) for key in keys], dtype=np.int64)
-    spellings = _spellings(cells, level_of, len(ordered))
-    commonest = spellings.list.first().str.strip_chars().str.normalize("NFC")
+    commonest, notices = _spellings(cells, level_of, len(ordered))
+    levels = tuple(unicodedata.normalize("NFC", text.strip()) for text in commonest)
+    markers = [texts[at] for at in np.flatnonzero(level_of == len(ordered))]
+    has_blank = bool(markers) or cells.text.has_nulls()
+    column = Column(cells.name, "category", levels, yes_no, has_blank)
     codes = cells.spread(level_of, float(len(ordered)))
-    has_blank = bool((codes == len(ordered)).any())
-    column = Column(cells.name, "category", tuple(commonest.to_list()), yes_no, has_blank)
-    markers = cells.distinct.filter(pl.Series(level_of == len(ordered)))
-    return Typed(column, codes, _merge_notices(cells, spellings) + blank_notices(cells, markers))
+    return Typed(column, codes, notices + blank_notices(cells, markers))
 
 
 def to_ordered(cells: Cells, order: Sequence[Any]) -> Typed:
@@ -66,16 +68,15 @@ def to_ordered(cells: Cells, order: Sequence[Any]) -> Typed:
             f"is not among the ordered levels {listing([quote(level) for level in levels], 12)}. "
             "Correct the cell, or add it to the order.",
         )
-    spellings = _spellings(cells, _distinct_codes(cells, column), len(levels))
-    return Typed(column, codes, _merge_notices(cells, spellings))
+    _, notices = _spellings(cells, _distinct_codes(cells, column), len(levels))
+    return Typed(column, codes, notices)
 
 
 def declared_order(cells: Cells) -> list[str] | None:
     """The levels of an ordered pandas categorical or a Polars Enum."""
-    dtype = cells.values.dtype
-    if not isinstance(dtype, pl.Enum):
+    if not isinstance(cells.dtype, pl.Enum):
         return None
-    levels = dtype.categories.str.strip_chars()
+    levels = [level.strip() for level in cells.dtype.categories.to_list()]
     return [level for level in dict.fromkeys(levels) if level] or None
 
 
@@ -90,20 +91,21 @@ def blank_notices(cells: Cells, markers: Iterable[str]) -> list[str]:
 
 
 def _distinct_codes(cells: Cells, column: Column) -> Floats:
-    return np.array([column.code_of(text) for text in cells.distinct.to_list()], dtype=float)
+    return np.array([column.code_of(text) for text in cells.distinct_list], dtype=float)
 
 
-def _spellings(cells: Cells, codes: Array, level_count: int) -> pl.Series:
-    """For each level that occurs, its spellings from the commonest down."""
-    frame = pl.DataFrame({"code": codes, "rarity": -cells.counts, "text": cells.distinct})
-    frame = frame.filter(pl.Series(codes < level_count)).sort("code", "rarity", "text")
-    return frame.group_by("code", maintain_order=True).agg("text")["text"]
-
-
-def _merge_notices(cells: Cells, spellings: pl.Series) -> list[str]:
-    merged = spellings.filter(spellings.list.len() > 1).to_list()
-    groups = [" = ".join(map(quote, texts[:4])) for texts in merged]
-    return [f"Column {quote(cells.name)}: merged spellings {listing(groups)}."] if groups else []
+def _spellings(cells: Cells, codes: Array, level_count: int) -> tuple[list[str], list[str]]:
+    """The commonest spelling of each level that occurs, and a notice of those that have several."""
+    texts, level_of = cells.distinct_list, codes.tolist()
+    order = np.argsort(codes)[: np.count_nonzero(codes < level_count)].tolist()
+    commonest, merged = [], []
+    for _, group in groupby(order, key=level_of.__getitem__):
+        if len(same := list(group)) > 1:
+            same.sort(key=lambda at: (-cells.counts[at], texts[at]))
+            merged.append(" = ".join(quote(texts[at]) for at in same[:4]))
+        commonest.append(texts[same[0]])
+    notice = f"Column {quote(cells.name)}: merged spellings {listing(merged)}."
+    return commonest, [notice] if merged else []
 
 
 def _is_yes_no(keys: set[str]) -> bool:

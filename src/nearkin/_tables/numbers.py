@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Bools, Floats
-from nearkin._tables.cells import Cells, extract, is_blank_word
+from nearkin._tables.cells import Cells, extract
 from nearkin._tables.column import Column
-from nearkin._tables.spelling import option, quote
+from nearkin._tables.spelling import is_blank_word, option, quote
 from nearkin.errors import NearkinError
 
 _OTHER_MARK = {".": ",", ",": "."}
@@ -33,11 +33,17 @@ class Numbers(NamedTuple):
     unit: str | None = None
 
 
+def holds_numbers(cells: Cells) -> bool:
+    """Whether the source typed the column as numbers, so that there is no text to read."""
+    return cells.dtype.is_numeric() or isinstance(cells.dtype, (pl.Boolean, pl.Null))
+
+
 def to_numbers(cells: Cells, remedy: str, trained: Column | None = None) -> Numbers:
     """A column's numbers, with NaN for a blank. Anything else is an error naming the cell."""
-    dtype = cells.values.dtype
-    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return _finite(cells, Numbers(cells.values.cast(pl.Float64).to_numpy()))
+    if holds_numbers(cells):
+        is_ready = isinstance(cells.dtype, pl.Float64)
+        floats = cells.values if is_ready else cells.values.cast(pl.Float64)
+        return _finite(cells, Numbers(floats.to_numpy()))
     if plain := plain_numbers(cells, trained):
         return plain
     mark = _decimal_mark(cells, trained)
@@ -53,7 +59,7 @@ def to_numbers(cells: Cells, remedy: str, trained: Column | None = None) -> Numb
 def plain_numbers(cells: Cells, trained: Column | None = None) -> Numbers | None:
     """The quick reading of a column that holds only digits, signs and decimal marks."""
     probe = cells.text.head(_PROBE_ROWS)
-    if _cast(probe, ".") is None and _cast(probe, ",") is None:
+    if not all(map(_may_be_plain, probe.to_list())):
         return None
     try:
         mark = _decimal_mark(cells, trained)
@@ -82,6 +88,14 @@ def spelt_numbers(texts: pl.Series, mark: str) -> Floats:
     return _values(_parts(texts), mark)
 
 
+def _may_be_plain(text: str | None) -> bool:
+    try:
+        float((text or "0").replace(",", "."))
+    except ValueError:
+        return is_blank_word(text or "")
+    return True
+
+
 def _cast(texts: pl.Series, mark: str) -> Floats | None:
     if mark == ",":
         if texts.str.contains(".", literal=True).any():
@@ -91,7 +105,7 @@ def _cast(texts: pl.Series, mark: str) -> Floats | None:
     if values.null_count() > texts.null_count():
         texts = texts.str.strip_chars()
         values = texts.cast(pl.Float64, strict=False)
-        if not is_blank_word(texts.filter(values.is_null()).drop_nulls().unique()).all():
+        if not all(map(is_blank_word, texts.filter(values.is_null()).drop_nulls().unique())):
             return None
     return values.to_numpy()
 

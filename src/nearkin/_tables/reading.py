@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
 
+from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
 from nearkin._tables.delimited import read_delimited
 from nearkin._tables.frames import SOURCE, to_polars
 from nearkin._tables.header import Header, no_rows
@@ -34,45 +34,37 @@ _OTHER_FORMATS = {
 
 def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     """All the rows of a path, of standard input ("-"), or of a table in memory."""
-    (table,) = _read(source, options, in_batches=False)
-    return table
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, (str, os.PathLike)):
+        return _read_whole_file(source, options)
+    frame = to_polars(source)
+    return Table(frame, SOURCE, np.arange(1, frame.height + 1), options)
 
 
 def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Table]:
     """The rows that `read_table` gives, a part of a long CSV or Parquet file at a time."""
-    return _read(source, options, in_batches=True)
-
-
-def _read(source: Any, options: ReadOptions, in_batches: bool) -> Iterator[Table]:
-    _refuse_after_fork()
-    if isinstance(source, Table):
-        yield source
-    elif isinstance(source, (str, os.PathLike)):
-        name = "standard input" if source == "-" else printable(os.fsdecode(source))
-        is_empty = True
-        for table in _read_path(source, name, options, in_batches):
-            is_empty &= not len(table)
-            if not is_empty:
-                yield table
-        if is_empty:
-            raise no_rows(name)
+    if isinstance(source, (str, os.PathLike)) and not has_lost_threads():
+        yield from _read_file(source, options, in_batches=True)
     else:
-        frame = to_polars(source)
-        yield Table(frame, SOURCE, np.arange(1, frame.height + 1), options)
+        yield read_table(source, options)
 
 
-@cache
-def _first_process() -> int:
-    return os.getpid()
+@needs_polars_threads
+def _read_whole_file(source: Any, options: ReadOptions) -> Table:
+    (table,) = _read_file(source, options, in_batches=False)
+    return table
 
 
-def _refuse_after_fork() -> None:
-    """A forked child has none of Polars' threads, and would wait for them for ever."""
-    if _first_process() != os.getpid():
-        raise NearkinError(
-            "Tables cannot be read in a process forked after its parent read one. Start workers "
-            'with multiprocessing.get_context("spawn") or "forkserver", or use threads or joblib.'
-        )
+def _read_file(source: Any, options: ReadOptions, in_batches: bool) -> Iterator[Table]:
+    name = "standard input" if source == "-" else printable(os.fsdecode(source))
+    is_empty = True
+    for table in _read_path(source, name, options, in_batches):
+        is_empty &= not len(table)
+        if not is_empty:
+            yield table
+    if is_empty:
+        raise no_rows(name)
 
 
 def _read_path(source: Any, name: str, options: ReadOptions, in_batches: bool) -> Iterator[Table]:

@@ -40,6 +40,11 @@ def level_key(text: str, yes_no: bool = False) -> str:
     return YES_NO.get(key, key) if yes_no else key
 
 
+def is_blank_word(text: str) -> bool:
+    """Whether the text would mean a blank among numbers or dates."""
+    return text.strip().lower() in BLANK_WORDS
+
+
 def printable(text: str) -> str:
     """The text with anything that would act on a terminal spelt out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

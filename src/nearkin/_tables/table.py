@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Array, Ints
+from nearkin._runtime.forks import needs_polars_threads
 from nearkin._tables.limits import MAX_COLUMNS
 from nearkin._tables.options import ReadOptions
 from nearkin._tables.spelling import fold, listing, option, quote
@@ -46,7 +47,9 @@ class Table:
         """The rows at these positions, or under this mask. They keep their row numbers."""
         rows = np.asarray(rows)
         positions = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
-        return replace(self, frame=self.frame[positions], row_numbers=self.row_numbers[positions])
+        return replace(
+            self, frame=_rows_at(self.frame, positions), row_numbers=self.row_numbers[positions]
+        )
 
     def has(self, name: object) -> bool:
         """Whether `find` would find this column."""
@@ -87,6 +90,11 @@ class Table:
         if self.separator and self.frame.width == 1:
             advice += f" If that is several columns, pass {option('separator')}."
         return " ".join([advice, *self.notices[:1]])
+
+
+@needs_polars_threads
+def _rows_at(frame: pl.DataFrame, positions: Ints) -> pl.DataFrame:
+    return frame[positions]
 
 
 def _without_joiners(name: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Array, Floats
+from nearkin._runtime.forks import needs_polars_threads
 from nearkin._tables.cells import Cells
 from nearkin._tables.codes import column_codes
 from nearkin._tables.column import Column, level_number
@@ -34,19 +35,24 @@ class Target:
     notices: list[str]
 
 
+@needs_polars_threads
 def read_numbers(table: Table, name: Any) -> Floats:
     """A column that must hold numbers, with NaN for a blank."""
     return np.array(to_numbers(Cells(table, table.find(name)), "Correct the cell.").values)
 
 
+@needs_polars_threads
 def read_labels(table: Table, name: Any) -> Array:
     """Identifiers as they were given: numbers if the source typed them so, otherwise text."""
     cells = Cells(table, table.find(name))
-    if cells.values.dtype.is_numeric() and not cells.values.has_nulls():
-        return cells.values.to_numpy()
+    if cells.dtype.is_numeric() and not cells.values.has_nulls():
+        numbers = cells.values.to_numpy()
+        if (numbers == numbers).all():
+            return numbers
     return cells.text.str.strip_chars().fill_null("").to_numpy()
 
 
+@needs_polars_threads
 def read_target(
     table: Table,
     name: Any,
@@ -76,6 +82,7 @@ def read_target(
     return target
 
 
+@needs_polars_threads
 def read_known_target(table: Table, column: Column) -> Floats:
     """A test table's target, coded as training's was. A class that training never had is -1."""
     codes = np.array(column_codes(Cells(table, table.find(column.name)), column))
@@ -139,7 +146,7 @@ def _in_natural_order(cells: Cells, target: Target) -> Target:
 
 def _natural_labels(cells: Cells, levels: Sequence[str]) -> Array:
     """The classes in the type that the caller would expect back."""
-    dtype = cells.values.dtype
+    dtype = cells.dtype
     keys = [level_key(level) for level in levels]
     if dtype == pl.Boolean or (not cells.is_text and keys == ["false", "true"]):
         return np.array([level_key(level, yes_no=True) == "yes" for level in levels])
