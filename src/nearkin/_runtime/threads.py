@@ -107,5 +107,8 @@ def run_aside(work: Callable[[], Result], cells: int) -> Result:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)  # a wait with no limit can be deaf to signals
     return outcome.result()

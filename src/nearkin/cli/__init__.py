@@ -1,5 +1,6 @@
 """The command line: arguments in, calls out."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -13,8 +14,13 @@ _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command; returns the exit status."""
-    parsed = build_parser().parse_args(arguments)
+    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO) and sys.stdout is sys.__stdout__:
+        # Under PYTHONUNBUFFERED, a write that a full disk cut short would pass for a whole one.
+        sys.stdout = io.TextIOWrapper(
+            open(sys.stdout.fileno(), "wb", closefd=False), sys.stdout.encoding, sys.stdout.errors
+        )
     try:
+        parsed = build_parser().parse_args(arguments)
         from nearkin._runtime.jit import interpreting_small_jobs
         from nearkin._runtime.progress import listening
 
@@ -27,10 +33,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        # Python would otherwise try to flush again at exit, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _CLOSED_PIPE
     except (OSError, MemoryError) as error:
         say(f"nearkin: {str(error) or 'There is not enough memory. Use fewer rows or columns.'}")
         return _BAD_INPUT
+    finally:
+        _flush_or_drop_output()
     return 0
+
+
+def _flush_or_drop_output() -> None:
+    """Python would otherwise try to flush again at exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

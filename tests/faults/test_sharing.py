@@ -1,0 +1,75 @@
+"""One model, many threads and processes."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from invented import FEATURES, policies
+
+import nearkin
+
+FORKED = """
+import multiprocessing, sys, warnings
+import numpy as np
+import nearkin
+from invented import FEATURES, policies
+
+warnings.simplefilter("ignore")
+train, new = policies(30_000), policies(25_000, seed=1)
+model = nearkin.fit(train, "band", features=FEATURES, k=4, n_jobs=2)
+X = np.random.default_rng(0).random((30_000, 3))
+estimator = nearkin.KNeighborsRegressor(n_jobs=2).fit(X, X[:, 0])
+
+def work(_):
+    return (
+        model.predict(new).tolist(),
+        model.predict({"age": 20, "value": 0.1, "region": "east"}).tolist(),
+        model.predict_table(new[:50].assign(region="west"), 0.8).to_dict(),
+        model.explain(new[:1]).to_dict(),
+        estimator.predict(X).tolist(),
+    )
+
+expected = work(0)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(work, range(3), 1) == [expected] * 3, work(0) == expected)
+"""
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
+@pytest.mark.parametrize(("target", "k"), [("amount", 5), ("band", 2), ("amount", None)])
+def test_threads_that_start_together_on_an_unused_model(target, k, tmp_path):
+    nearkin.fit(policies(3000 if k else 300, blanks=False), target, features=FEATURES, k=k).save(
+        tmp_path / "model"
+    )
+    # Blanks arrive in some queries only, which makes the model place its rows again mid-way.
+    tables = [policies(1 + 300 * (seed % 4), seed, blanks=seed % 3 == 2) for seed in range(1, 13)]
+
+    def work(model, table):
+        rows = table[FEATURES].head(20).to_dict("records")
+        return [model.predict(row)[0] for row in rows], model.predict_table(table, 0.8).to_dict()
+
+    alone, shared = nearkin.load(tmp_path / "model"), nearkin.load(tmp_path / "model")
+    expected, together = [work(alone, table) for table in tables], threading.Barrier(len(tables))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(len(tables)) as pool:
+            found = list(pool.map(lambda table: (together.wait(), work(shared, table))[1], tables))
+    finally:
+        sys.setswitchinterval(interval)
+    assert found == expected
+
+
+def test_threads_that_ask_an_estimator_one_row_at_a_time():
+    X = np.random.default_rng(0).random((5000, 4))
+    estimator = nearkin.KNeighborsRegressor(7).fit(X, X[:, 0])
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda row: estimator.predict(row[None])[0], X[:2000]))
+    assert found == estimator.predict(X[:2000]).tolist()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is usual only on Linux")
+def test_a_model_that_has_used_threads_survives_fork(python):
+    assert python.output(FORKED) == "True True\n"
