@@ -75,6 +75,10 @@ def size_jobs() -> Iterator[Job]:
 
 
 def random_jobs(count: int, seed: int) -> Iterator[Job]:
+    return (search_job(*shape) for shape in random_shapes(count, seed))
+
+
+def random_shapes(count: int, seed: int) -> Iterator[tuple[str, Array, Array, int]]:
     rng = np.random.default_rng(seed)
 
     def between(low: float, high: float) -> int:
@@ -86,4 +90,4 @@ def random_jobs(count: int, seed: int) -> Iterator[Job]:
         queries = between(1, min(1e5, 1e10 / (rows * columns)))
         k, dtype = between(1, min(rows, 200)), rng.choice(["float64", "float32"])
         training, new = drawn(DISTRIBUTIONS[name], rows, columns, queries, rng)
-        yield search_job(f"{name}, {dtype}", training.astype(dtype), new.astype(dtype), k)
+        yield f"{name}, {dtype}", training.astype(dtype), new.astype(dtype), k

@@ -86,6 +86,7 @@ class Group(NamedTuple):
     floor: Ints  # int32: the score that a row must beat
     limits: Array  # float32 (2, padded queries): the limit as a key, and as a distance
     active: Ints  # uint32: the queries that need the current cell
+    first_stage: Ints  # int32, beside `active`: where stopping is first worth trying
     scores: Ints  # int32: scratch for a tile, or a small pool
     key: Array  # float32 (queries, room): each one's pool
     slot: Ints  # the points of the lists to be filled, in the same shape
@@ -140,25 +141,6 @@ def _cut_pool(norm: int, cells: Cells, group: Group, quota: Quota, query: int) -
 def _best_lead(scores: Vector, floor: int) -> Vector:
     first, second = simd.halves(scores)
     return greater(first, second) - floor
-
-
-@helper
-def _first_stage(
-    norm: int, cells: Cells, group: Group, cell: int, queries: Ints, radius: float
-) -> int:
-    """The first stage by which the cell's rows are likely to be too far from all of the tile."""
-    if not len(cells.stages.end):
-        return 0
-    share = 0.0
-    for query in queries:
-        center = group.to_center[cell, query]
-        typical = center * center + radius * radius if norm == EUCLIDEAN else center + 0.5 * radius
-        if group.floor[query] != _CLOSED:
-            share = max(share, _CAUTION * group.limits[0, query] / (typical + 1.0))
-    stage = 0
-    while stage < len(cells.stages.end) and cells.stages.share[stage] < share:
-        stage += 1
-    return stage
 
 
 @helper
@@ -219,7 +201,7 @@ def _scan_blocks(
         needed = group.to_center[cell, query] - group.limits[1, query]
         depth = needed if needed < depth else depth
     block, rows = first, tile_of(group.rounded.pairs, queries)
-    stage = _first_stage(norm, cells, group, cell, queries, cells.radius[(first + last) >> 1])
+    stage = max(group.first_stage[tile], group.first_stage[tile + TILE - 1])
     while block < last and cells.radius[uint64(block)] >= depth:
         passes, scores = _score_block(norm, cells, group, block, queries, rows, stage)
         if passes:
@@ -244,21 +226,36 @@ def _measure_centers(norm: int, cells: Cells, group: Group) -> None:
 
 
 @helper
-def _choose_active(cells: Cells, group: Group, cell: int, at_home: bool) -> int:
-    """List the queries that must scan the cell in this round, then dummies; returns their count."""
+def _choose_active(norm: int, cells: Cells, group: Group, cell: int, at_home: bool) -> int:
+    """List the queries that must scan the cell in this round, then dummies; returns their count.
+
+    They are listed by the stage at which each may stop, so that a tile's queries stop together.
+    """
     if cells.start[cell] == cells.start[cell + 1]:
         return 0
-    count, radius = 0, cells.radius[cells.start[cell]]
-    for first in range(0, group.to_center.shape[1], LANES):
-        chosen = simd.load(group.to_center[cell], first, LANES) - radius <= simd.load(
-            group.limits[1], first, LANES
-        )
-        is_home = simd.load(group.home, first, LANES) == cell
-        chosen = chosen & (is_home if at_home else is_home ^ True)
-        count += simd.store_chosen(
-            group.active, count, simd.reinterpret(simd.lane_numbers(LANES) + first, uint32), chosen
-        )
+    count, radius, shares = 0, cells.radius[cells.start[cell]], cells.stages.share
+    middle = cells.radius[(cells.start[cell] + cells.start[cell + 1]) >> 1]
+    for stage in range(len(shares) + 1):
+        low = shares[stage - 1] if stage else -1.0
+        high = shares[stage] if stage < len(shares) else math.inf
+        for first in range(0, group.to_center.shape[1], LANES):
+            center = simd.load(group.to_center[cell], first, LANES)
+            is_home = simd.load(group.home, first, LANES) == cell
+            chosen = center - radius <= simd.load(group.limits[1], first, LANES)
+            chosen = chosen & (is_home if at_home else is_home ^ True)
+            if len(shares):
+                typical = (
+                    center * center + middle * middle
+                    if norm == EUCLIDEAN
+                    else center + 0.5 * middle
+                )
+                share = simd.load(group.limits[0], first, LANES) * _CAUTION / (typical + 1.0)
+                chosen = chosen & (share > low) & (share <= high)
+            queries = simd.reinterpret(simd.lane_numbers(LANES) + first, uint32)
+            simd.store(group.first_stage, count, simd.splat(int32(stage), LANES))
+            count += simd.store_chosen(group.active, count, queries, chosen)
     simd.store(group.active, count, simd.splat(uint32(len(group.rounded.size) - 1), LANES))
+    simd.store(group.first_stage, count, simd.splat(int32(0), LANES))
     return count
 
 
@@ -308,10 +305,14 @@ def scan_for(norm: int) -> Callable[..., Any]:
             _start_query(norm, cells, group, quota, query)
         strip, tiles = 1 + _STRIP_BYTES // (cells.blocks.shape[1] * LANES * 4), 0
         # The home cells come first, to bring the limits down before anything else is decided.
-        for step in range(2 * len(cells.centers)):
-            at_home = step < len(cells.centers)
-            cell = step if at_home else step - len(cells.centers)
-            count, end = _choose_active(cells, group, cell, at_home), cells.start[cell + 1]
+        homes = group.home[: len(found.start)]
+        first_home, last_home = len(cells.centers), 0
+        for home in homes:
+            first_home, last_home = min(first_home, home), max(last_home, home)
+        for step in range(first_home, last_home + 1 + len(cells.centers)):
+            at_home = step <= last_home
+            cell = step if at_home else step - last_home - 1
+            count, end = _choose_active(norm, cells, group, cell, at_home), cells.start[cell + 1]
             start = cells.start[cell] + (cell + part.number) % part.of * strip if count else end
             for first in range(start, end, strip * part.of):
                 for tile in range(0, count, TILE):

@@ -71,6 +71,7 @@ class ScanEngine(ScreenEngine):
             floor=np.empty(padded, np.int32),
             limits=np.empty((2, padded), np.float32),
             active=np.empty(padded + LANES, np.uint32),
+            first_stage=np.empty(padded + LANES, np.int32),
             scores=np.empty(2 * SMALL_POOL, np.int32),
             key=np.empty(slot.shape, np.float32),
             slot=slot,
