@@ -11,6 +11,7 @@ PARALLEL, SAME_PLACE = 1e-13, 2e-15
 # Under this chord, half its square is the more accurate cosine distance. Over it, one less the dot
 # product is as good, and is exactly 1 for rows that share no column.
 _WIDE_CHORD = 1.3
+_SMALL_ANGLE = 2.0**-7
 
 
 @helper
@@ -114,15 +115,37 @@ def place_on_sphere(places: Floats, out: Floats) -> None:
         out[row, 2] = math.sin(latitude)
 
 
+@helper
+def _sine(angle: float) -> float:
+    """Neighbours are mostly near, and there a short series is exact to rounding and far quicker."""
+    if abs(angle) > _SMALL_ANGLE:
+        return math.sin(angle)
+    square = angle * angle
+    return angle - angle * square * (1 / 6 - square * (1 / 120 - square * (1 / 5040)))
+
+
+@helper
+def _arcsine(sine: float) -> float:
+    if sine > _SMALL_ANGLE:
+        return math.asin(min(sine, 1.0))
+    square = sine * sine
+    return sine + sine * square * (1 / 6 + square * (3 / 40 + square * (15 / 336)))
+
+
 @kernel
 def measure_arcs(places: Floats, queries: Floats, at: Ints, lists: Neighborhoods) -> None:
     """The haversine formula, rearranged so that no term is negative at any latitude."""
     for number in range(len(at)):
-        query = queries[at[number]]
-        for entry in range(lists.start[number], lists.stop[number]):
-            place = places[lists.point[entry]]
-            north = math.sin(0.5 * (place[0] - query[0])) ** 2
-            east = math.sin(0.5 * (place[1] - query[1])) ** 2
-            across = math.cos(0.5 * (place[0] + query[0])) ** 2
-            arc = 2.0 * math.asin(min(math.sqrt(north * (1.0 - east) + across * east), 1.0))
-            lists.distance[entry] = arc if arc > SAME_PLACE else 0.0
+        latitude, longitude = queries[at[number], 0], queries[at[number], 1]
+        cosine, sine = math.cos(latitude), math.sin(latitude)
+        own = slice(lists.start[number], lists.stop[number])
+        point, distance = lists.point[own], lists.distance[own]
+        # On its own, this loop waits for all of its rows' memory at once.
+        for i in range(len(point)):
+            distance[i] = 0.5 * (places[point[i], 0] - latitude)
+        for i in range(len(point)):
+            north, east = _sine(distance[i]), _sine(0.5 * (places[point[i], 1] - longitude)) ** 2
+            # The cosine of the middle latitude.
+            across = cosine * (1.0 - 2.0 * _sine(0.5 * distance[i]) ** 2) - sine * north
+            arc = 2.0 * _arcsine(math.sqrt(north * north * (1.0 - east) + across * across * east))
+            distance[i] = arc if arc > SAME_PLACE else 0.0

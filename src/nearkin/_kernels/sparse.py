@@ -7,12 +7,13 @@ distance is the two sizes less twice the overlap, and only shared columns add to
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from nearkin._kernels.angles import cosine_distance
 from nearkin._kernels.casts import float32, uint32
 from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._kernels.picking import Piles, deal, has_room, next_start, pick, widest_tie
+from nearkin._kernels.postings import Lines, Postings
 from nearkin._kernels.rank import Reach
 from nearkin._kernels.sweep import kth_smallest
 from nearkin._runtime.arrays import Array, Floats, Ints
@@ -23,26 +24,6 @@ _PAST_LAST_COLUMN = 2**62
 # Screened values are at most 1, so a query of a size under this cannot overflow a float32, and
 # all that underflows comes to less than its inverse.
 _LARGEST_SIZE = 1e30
-
-
-class Lines(NamedTuple):
-    """CSR rows, each in order of its columns."""
-
-    start: Ints  # int64
-    column: Ints  # int32
-    value: Floats
-
-
-class Postings(NamedTuple):
-    """The rows by column, times `factor`, in float32. A column that many rows have is kept whole."""
-
-    start: Ints  # int64
-    row: Ints  # int32
-    value: Array
-    whole_at: Ints  # int32: the column's line in `whole`, or -1
-    whole: Array
-    size: Array
-    factor: float
 
 
 @helper
@@ -115,10 +96,9 @@ def _screen(norm: int, postings: Postings, slot: Ints, value: Floats, key: Array
             for row in range(len(key)):
                 key[row] -= _twice_overlap(norm, ours, theirs[row])
         elif column >= 0:
-            own = slice(postings.start[column], postings.start[column + 1])
-            rows, theirs = postings.row[own], postings.value[own]
-            for i in range(len(rows)):
-                key[uint32(rows[i])] -= _twice_overlap(norm, ours, theirs[i])
+            listed = postings.listed[postings.start[column] : postings.start[column + 1]]
+            for i in range(len(listed)):
+                key[uint32(listed[i]["row"])] -= _twice_overlap(norm, ours, listed[i]["value"])
     return (1.0 if norm == COSINE else size) * kept - 1.0 / _LARGEST_SIZE
 
 

@@ -127,7 +127,7 @@ class HaversineSearch(_KeepsRows):
         return placed
 
     def _place(self, queries: Floats, threads: int) -> tuple[Floats, float]:
-        # The sum and the differences of two angles are rounded; all else errs by far less.
+        # The differences of two angles are rounded; all else errs by far less.
         return _widened(self._on_sphere(queries, threads), self._index.columns), (
             8 * _LARGEST_ANGLE * _ROUNDING
         )

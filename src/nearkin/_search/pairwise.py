@@ -13,7 +13,7 @@ from nearkin._runtime.threads import count_threads, run_chunks, run_rows
 from nearkin._search.exhaustive import ExhaustiveSearch, Fill
 from nearkin._search.index import Batch, rank_lists
 from nearkin._search.metric import Metric
-from nearkin._search.points import NO_GROUPS, Points, points_of_rows
+from nearkin._search.points import NO_GROUPS, Points, points_of_rows, refuse_unusable
 from nearkin._search.sparse import collapse_sparse, tidy_sparse
 from nearkin.errors import NearkinError
 
@@ -28,7 +28,7 @@ class PairwiseSearch(ExhaustiveSearch):
         self.rows, self.columns = rows.shape
         self.takes_sparse = not isinstance(rows, np.ndarray)
         if self.takes_sparse:
-            self._values, self.groups = collapse_sparse(tidy_sparse(rows, type(rows)))
+            self._values, self.groups = collapse_sparse(tidy_sparse(rows, type(rows)), 1)
         else:
             points = Points(np.array(rows, np.float64, order="C"), Metric(), 1, copy=False)
             self._values, self.groups = points.values, points.groups
@@ -70,6 +70,8 @@ class PrecomputedSearch(ExhaustiveSearch):
 
         def copy_part(start: int, stop: int) -> None:
             copy[start:stop] = distances[start:stop]
+            if not copy[start:stop].max() < np.inf:
+                refuse_unusable(distances, "X", allows_blanks=False)
             _refuse_negative(copy[start:stop])
 
         run_rows(copy_part, self.rows, self.rows, count_threads(n_jobs))

@@ -8,10 +8,19 @@ from scipy import sparse
 
 from nearkin._kernels.angles import find_sparse_directions
 from nearkin._kernels.neighborhoods import Groups
+from nearkin._kernels.postings import (
+    POSTING,
+    Lines,
+    Postings,
+    count_columns,
+    fill_postings,
+    hash_lines,
+    lay_out_postings,
+)
 from nearkin._kernels.rank import Reach
-from nearkin._kernels.sparse import COSINE, EUCLIDEAN, MANHATTAN, Lines, Postings, search_sparse_for
-from nearkin._runtime.arrays import Array, Floats, Ints
-from nearkin._runtime.hashing import scramble
+from nearkin._kernels.sparse import COSINE, EUCLIDEAN, MANHATTAN, search_sparse_for
+from nearkin._runtime.arrays import Ints
+from nearkin._runtime.threads import count_threads, run_chunks, run_rows
 from nearkin._search.exhaustive import ExhaustiveSearch, Fill
 from nearkin._search.points import NO_GROUPS, bin_rows, points_of_rows
 from nearkin.errors import NearkinError
@@ -22,6 +31,7 @@ NORMS = {"euclidean": EUCLIDEAN, "l2": EUCLIDEAN, "cosine": COSINE} | dict.fromk
 # Vector arithmetic on a whole column beats visiting its rows when one row in so many has it.
 _WHOLE_COLUMN = 7
 _MAX_COLUMNS = 2**31 - 1
+_ENTRIES_WORTH_A_THREAD = 100_000
 
 
 class _Placed(sparse.csr_array):
@@ -33,25 +43,29 @@ class SparseSearch(ExhaustiveSearch):
 
     takes_sparse = True
 
-    def __init__(self, rows: Any, metric: str) -> None:
+    def __init__(self, rows: Any, metric: str, n_jobs: int | None) -> None:
         self.rows, self.columns = rows.shape
         if self.columns > _MAX_COLUMNS:
             raise NearkinError(f"{self.columns:,} columns are past the limit of {_MAX_COLUMNS:,}.")
-        self._norm = NORMS[metric]
-        matrix, self.groups = collapse_sparse(self._place(rows))
+        self._norm, threads = NORMS[metric], count_threads(n_jobs)
+        matrix, self.groups = collapse_sparse(self._place(rows, threads), threads)
         self.points, self._lines = matrix.shape[0], _lines_of(matrix)
         # Hashed features leave most columns empty, and those need no postings.
-        self._used = np.unique(self._lines.column) if self.columns > 4 * matrix.nnz else None
-        self._postings = self._invert()
-        lengths = np.diff(self._postings.start).astype(np.float64)
-        self._work = float((lengths**2).sum()) / self.points + self._postings.whole.size / 20
+        self._used = np.unique(self._lines.column) if self.columns > 8 * matrix.nnz else None
+        self._postings = self._invert(threads)
 
-    def _place(self, rows: Any) -> Any:
+    def _place(self, rows: Any, threads: int) -> Any:
         if isinstance(rows, _Placed):
             return rows
         rows = tidy_sparse(rows, sparse.csr_array)
         if self._norm == COSINE:
-            find_sparse_directions(rows.indptr.astype(np.int64), rows.data, self.columns, rows.data)
+            start, values = rows.indptr.astype(np.int64), rows.data
+            run_rows(
+                lambda a, b: find_sparse_directions(start[a : b + 1], values, self.columns, values),
+                rows.shape[0],
+                4 * rows.nnz / rows.shape[0],
+                threads,
+            )
         return rows
 
     def _slots(self, column: Ints) -> Ints:
@@ -61,47 +75,51 @@ class SparseSearch(ExhaustiveSearch):
         is_used = np.append(self._used, -1)[slots] == column
         return np.where(is_used, slots, np.int32(-1))
 
-    def _invert(self) -> Postings:
-        start, column, value = self._lines
-        largest = max(value.max(initial=0.0), -value.min(initial=0.0))
-        exponent = 0 if self._norm == COSINE else min(-math.frexp(largest)[1], 1000)
-        factor = math.ldexp(1.0, exponent)
-        shape = (self.points, self.columns if self._used is None else len(self._used))
-        scaled = np.multiply(value, factor, out=np.empty(len(value), np.float32))
-        by_column = _matrix(
-            sparse.csr_array, Lines(start, self._slots(column), scaled), shape
-        ).tocsc()
-        is_whole = np.diff(by_column.indptr) * _WHOLE_COLUMN > self.points
-        whole = by_column[:, is_whole].T.toarray(order="C")
-        is_listed = np.repeat(~is_whole, np.diff(by_column.indptr))
-        return Postings(
-            np.r_[0, np.cumsum(np.diff(by_column.indptr) * ~is_whole, dtype=np.int64)],
-            by_column.indices[is_listed].astype(np.int32, copy=False),
-            by_column.data[is_listed],
-            np.where(is_whole, np.cumsum(is_whole) - 1, -1).astype(np.int32),
-            whole,
-            self._sizes(factor),
-            factor,
+    def _factor(self) -> float:
+        """The power of two that brings every value to 1 or under."""
+        if self._norm == COSINE:
+            return 1.0
+        largest = max(self._lines.value.max(initial=0.0), -self._lines.value.min(initial=0.0))
+        return math.ldexp(1.0, min(-math.frexp(largest)[1], 1000))
+
+    def _invert(self, threads: int) -> Postings:
+        lines = self._lines._replace(column=self._slots(self._lines.column))
+        width = self.columns if self._used is None else len(self._used)
+        parts = max(1, min(threads, len(lines.value) // max(width, _ENTRIES_WORTH_A_THREAD)))
+        edges = np.linspace(0, self.points, parts + 1).astype(np.int64)
+        counts = np.zeros((parts, width), np.int64)
+
+        def count(part: int, _: int) -> None:
+            first, last = lines.start[edges[part : part + 2]]
+            count_columns(lines.column[first:last], counts[part])
+
+        run_chunks(count, parts, 1, parts)
+        start, whole_at = np.empty(width + 1, np.int64), np.empty(width, np.int32)
+        wholes = lay_out_postings(counts, max(self.points // _WHOLE_COLUMN, 8), start, whole_at)
+        whole, size = np.zeros((wholes, self.points), np.float32), np.empty(self.points, np.float32)
+        postings = Postings(
+            start, np.empty(start[-1], POSTING), whole_at, whole, size, self._factor()
         )
 
-    def _sizes(self, factor: float) -> Array:
+        def fill(part: int, _: int) -> None:
+            squares = self._norm != MANHATTAN
+            fill_postings(lines, edges[part], edges[part + 1], squares, counts[part], postings)
+
+        run_chunks(fill, parts, 1, parts)
         if self._norm == COSINE:
-            return np.ones(self.points, np.float32)
-        scaled = self._lines.value * factor
-        terms = (
-            np.abs(scaled, out=scaled) if self._norm == MANHATTAN else np.square(scaled, out=scaled)
-        )
-        return sum_lines(self._lines.start, terms).astype(np.float32)
+            # An empty row is as far away as any other that shares no column.
+            size[:] = 1.0
+        return postings
 
     def all_rows(self) -> Any:
         matrix = _matrix(_Placed, self._lines, (self.points, self.columns))
         return matrix[points_of_rows(self.groups)] if len(self.groups.row) else matrix
 
     def _nanoseconds_per_query(self) -> float:
-        return (self._work + self.points + 2000) / 4
+        return len(self._lines.value) / 100 + self.points + 2000
 
     def _filler(self, queries: Any, reach: Reach) -> Fill:
-        lines, search = _lines_of(self._place(queries)), search_sparse_for(self._norm)
+        lines, search = _lines_of(self._place(queries, 1)), search_sparse_for(self._norm)
         slots, piles = self._slots(lines.column), self._piles(reach, np.float32)
         key, spare = np.empty(self.points, np.float32), np.empty(self.points)
 
@@ -121,24 +139,19 @@ def tidy_sparse(rows: Any, kind: Any) -> Any:
     return rows
 
 
-def sum_lines(start: Ints, terms: Array) -> Array:
-    """The sum of the terms of each CSR row."""
-    sums, is_filled = np.zeros(len(start) - 1, terms.dtype), start[1:] > start[:-1]
-    if len(terms):
-        sums[is_filled] = np.add.reduceat(terms, start[:-1][is_filled])
-    return sums
-
-
-def collapse_sparse(rows: Any) -> tuple[Any, Groups]:
+def collapse_sparse(rows: Any, threads: int) -> tuple[Any, Groups]:
     """The distinct rows of a tidy matrix, and the rows behind each."""
-    count, columns = rows.shape
-    if columns > 4 * rows.nnz:
-        prints: Floats = sum_lines(rows.indptr, rows.data * _mixers(rows.indices))
-    else:
-        prints = rows @ _mixers(np.arange(columns))
-    _, firsts, alike = np.unique(prints, return_index=True, return_inverse=True)
-    if len(firsts) == count:
+    count, (start, column, value) = rows.shape[0], _lines_of(rows)
+    prints, bits = np.empty(count, np.uint64), value.view(np.uint64)
+    run_rows(
+        lambda a, b: hash_lines(start[a : b + 1], column, bits, prints[a:b]),
+        count,
+        rows.nnz / count,
+        threads,
+    )
+    if np.diff(np.sort(prints)).all():
         return rows, NO_GROUPS
+    _, firsts, alike = np.unique(prints, return_index=True, return_inverse=True)
     first = firsts[alike]
     later = np.flatnonzero(first != np.arange(count))
     # A row that only shares its fingerprint stays a point of its own.
@@ -146,10 +159,6 @@ def collapse_sparse(rows: Any) -> tuple[Any, Groups]:
     first[different] = different
     firsts, point = np.unique(first, return_inverse=True)
     return rows[firsts], Groups(*bin_rows(point.astype(np.int32), len(firsts)))
-
-
-def _mixers(column: Ints) -> Floats:
-    return scramble(column.astype(np.uint64)) * 2.0**-64
 
 
 def _lines_of(matrix: Any) -> Lines:

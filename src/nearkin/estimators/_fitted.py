@@ -13,7 +13,6 @@ from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.hashing import scramble, value_bits
 from nearkin._search import Index, Metric
-from nearkin._search.sparse import sum_lines
 from nearkin._tuning.settings import Settings
 from nearkin.errors import NearkinError
 from nearkin.estimators._inputs import Rows, as_codes
@@ -209,7 +208,8 @@ def _index_for(rows: Any, distance: Distance, space: Any, n_jobs: int | None) ->
 class _SparseTraining(Training):
     def canonical_order(self, seed: int, *others: Array) -> Ints:
         rows: Any = self.codes
-        sums = sum_lines(rows.indptr, scramble(value_bits(rows.data)))
+        running = np.cumsum(np.append(np.uint64(0), scramble(value_bits(rows.data))))
+        sums = np.diff(running[rows.indptr])
         prints: Floats = (sums >> np.uint64(12)).astype(np.float64)
         return Training.canonical_order(replace(self, codes=prints), seed, *others)
 

@@ -41,9 +41,7 @@ def as_nearkin_errors() -> Iterator[None]:
 def read_training(estimator: Any, X: Any, is_precomputed: bool = False) -> Rows:
     """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
     if _is_plain(X):
-        estimator.n_features_in_ = X.shape[1]
-        vars(estimator).pop("feature_names_in_", None)
-        return Rows(X)
+        return _without_names(estimator, X)
     with as_nearkin_errors():
         frame = _as_frame(X)
         if frame is not None and len(frame) and any(map(_needs_typing, frame.schema.values())):
@@ -51,8 +49,16 @@ def read_training(estimator: Any, X: Any, is_precomputed: bool = False) -> Rows:
             rows = Rows(found.codes, True, found.columns)
         else:
             rows = Rows(_as_numbers(estimator, X, frame, is_precomputed), frame is not None)
-        validate_data(estimator, rows.values if frame is None else X, skip_check_array=True)
+        if frame is None:
+            return _without_names(estimator, rows.values)
+        validate_data(estimator, X, skip_check_array=True)
     return rows
+
+
+def _without_names(estimator: Any, values: Any) -> Rows:
+    estimator.n_features_in_ = values.shape[1]
+    vars(estimator).pop("feature_names_in_", None)
+    return Rows(values)
 
 
 def read_queries(
@@ -70,7 +76,9 @@ def read_queries(
                 if columns is None
                 else check_array(np.array(X, object), dtype=None, ensure_all_finite=False)
             )
-        if frame is None or names is None or frame.columns != names.tolist():
+        given = None if frame is None else frame.columns
+        is_alike = given == (None if names is None else names.tolist())
+        if not is_alike or X.shape[1] != estimator.n_features_in_:
             validate_data(estimator, X, reset=False, skip_check_array=True)
         if columns is not None:
             return Rows(_encode(X, frame, columns), True, columns)
@@ -96,6 +104,11 @@ def _is_plain(X: Any, columns: int | None = None) -> bool:
     )
 
 
+def _is_sound_csr(X: Any) -> bool:
+    is_csr = sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and 0 not in X.shape
+    return is_csr and X.dtype == np.float64 and are_finite(X.data[None])
+
+
 def _as_frame(X: Any) -> Any:
     return nw.from_native(X) if nw.dependencies.is_into_dataframe(X) else None
 
@@ -116,7 +129,7 @@ def _as_numbers(estimator: Any, X: Any, frame: Any, is_precomputed: bool = False
         X = X.to_numpy(np.float64, na_value=np.nan) if hasattr(X, "iloc") else frame.to_numpy()
     elif isinstance(X, np.ma.MaskedArray):
         X = X.astype(np.float64).filled(np.nan)
-    if _is_plain(X):
+    if _is_plain(X) or _is_sound_csr(X):
         return X
     numbers = check_array(
         X, "csr", ensure_all_finite=sparse.issparse(X), estimator=estimator, input_name="X"

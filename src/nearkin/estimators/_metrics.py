@@ -129,13 +129,15 @@ def _refuse_unknown(metric: str, parameters: dict[str, Any]) -> None:
 def build_search(distance: Distance, rows: Any, n_jobs: int | None) -> Searchable:
     """The search for sparse rows, or for a metric that is no norm of the gaps. It copies them."""
     name = distance.name
-    if sparse.issparse(rows) and name not in ("function", "precomputed"):
+    if name == "precomputed":
+        return PrecomputedSearch(rows, n_jobs)
+    if sparse.issparse(rows) and name != "function":
         if name not in NORMS:
             raise NearkinError(
                 f"Metric {name!r} not valid for sparse input. Use euclidean, manhattan, cosine or "
                 "a function, or pass X.toarray()."
             )
-        return SparseSearch(rows, name)
+        return SparseSearch(rows, name, n_jobs)
     if name in ("cosine", "correlation"):
         return CosineSearch(rows, name == "correlation", n_jobs)
     if name == "sqeuclidean":
@@ -146,8 +148,6 @@ def build_search(distance: Distance, rows: Any, n_jobs: int | None) -> Searchabl
         rows = as_codes(rows, allows_blanks=False)[0]
     if name in FORMULAS:
         return BitSearch(rows, name, n_jobs)
-    if name == "precomputed":
-        return PrecomputedSearch(rows, n_jobs)
     if name == "function":
         return PairwiseSearch(rows, *_pairwise_function(distance))
     rows = np.ascontiguousarray(rows, np.float64)

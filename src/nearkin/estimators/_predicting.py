@@ -23,7 +23,7 @@ def weigh(
     """`Predictor.weigh` for its only part, whose rule may have a radius and a weights function."""
     (part,) = predictor.recipe.parts
     if part.rule.radius == np.inf or not callable(part.rule.weights):
-        predictor.weigh(part, codes, consume, own_rows)
+        predictor.weigh(part, codes, consume, own_rows, is_kept=False)
         return
     placed, points = predictor.place(part.space, codes)
     index, tally = placed.searched, predictor.tally(placed)

@@ -1,6 +1,6 @@
 """The methods that return neighbours: the k nearest, those within a radius, and their graphs."""
 
-from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -64,8 +64,8 @@ class RadiusQueries(NeighborsEstimator):
         if sort_results and not return_distance:
             raise NearkinError("return_distance must be True if sort_results is True.")
         distances, rows, starts = self._within(X, radius, sort_results)
-        split = _splitter(starts)
-        return (split(distances), split(rows)) if return_distance else split(rows)
+        found = _split(rows, starts)
+        return (_split(distances, starts), found) if return_distance else found
 
     def radius_neighbors_graph(
         self,
@@ -117,8 +117,7 @@ def _graph(distances: Floats, rows: Ints, starts: Ints, columns: int, mode: str)
     return kind((values, rows, starts), shape=(len(starts) - 1, columns))
 
 
-def _splitter(starts: Ints) -> Callable[[Array], Array]:
-    """Cuts entries into an array that holds one array for each query."""
+def _split(entries: Array, starts: Ints) -> Array:
+    """An array that holds one array for each query."""
     edges = starts.tolist()
-    slices = list(map(slice, edges, edges[1:]))
-    return lambda entries: np.fromiter(map(entries.__getitem__, slices), object, len(slices))
+    return np.fromiter((entries[a:b] for a, b in pairwise(edges)), object, len(edges) - 1)
