@@ -107,6 +107,11 @@ def test_tiny_tables(tmp_path, rows, responses):
         assert not re.search(r"\b(nan|inf)\b", page.text)
 
 
+def test_a_weights_function_is_set_beside_equal_weights(tmp_path, examples):
+    model = nearkin.fit(examples / "homes.csv", "price", k=3, weights=lambda d: 1 / (1 + d))
+    assert re.search("custom weights.*uniform weights", page_of(model, tmp_path).text)
+
+
 def test_the_same_model_gives_the_same_page(tmp_path, examples):
     pages = []
     for name in ("first.html", "second.html"):

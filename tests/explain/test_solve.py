@@ -107,6 +107,11 @@ def test_close_distances_do_not_look_tied():
     assert "1 1 1.00001 3 2 2 1.00002 5" in words(working)
 
 
+def test_rounding_does_not_show():
+    working = nearkin.solve(distances=[1, 2, 3], responses=[0.1, 0.2, -0.3], k=3)
+    assert "(0.1 + 0.2 + (-0.3)) / 3 = 0 / 3 = 0 " in words(working)
+
+
 def test_why():
     mean = words(nearkin.solve(distances=SIX[0], responses=SIX[1], k=3, why=True))
     assert "(18 - c)^2 = 32 + 3 x (c - 14)^2" in mean

@@ -244,7 +244,7 @@ def _take_apart(model: Model, query: Query, answers: Answers) -> Explanation:
 
 def _merge(predictor: Predictor, codes: Floats, parts: list[Members]) -> Kin:
     recipe, values = predictor.recipe, predictor.training.values
-    rows = np.unique(np.concatenate([members.row for members in parts]))
+    rows = np.flatnonzero(np.bincount(np.concatenate([members.row for members in parts])))
     weight, tie_share = np.zeros((2, len(rows)))
     adjusted = np.zeros((len(rows), 1 if values is None else values.shape[1]))
     for part, members in reversed(list(zip(recipe.parts, parts, strict=True))):

@@ -192,8 +192,8 @@ def _left_out(explanation: "Explanation") -> str:
     is_tied = distance <= first.distance[-1] * (1 + tolerance)
     return (
         f"The first left out is {'row ' * (schema.id is None)}{_names(explanation, rows)[0]}, at "
-        f"distance {number(distance, _distance_digits(explanation))}, with {'rate' if schema.exposure else 'response'} "
-        f"{clipped(response)}."
+        f"distance {number(distance, _distance_digits(explanation))}, with "
+        f"{'rate' if schema.exposure else 'response'} {clipped(response)}."
     ) + ' It ties for the last place, and ties="first" keeps the earlier rows.' * bool(is_tied)
 
 

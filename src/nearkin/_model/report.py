@@ -184,7 +184,7 @@ def _curve(model: Model) -> list[PageBlock]:
 
 def _curve_around_named_k(model: Model) -> Curve:
     weights = model.predictor.recipe.parts[0].rule.weights
-    settings = replace(model.settings, k=None, weights=weights)
+    settings = replace(model.settings, k=None, weights="uniform" if callable(weights) else weights)
     return search_for_k(make_trial(model.predictor.training, settings, model.votes))
 
 

@@ -61,8 +61,8 @@ def _latex_block(block: Block) -> str:
         case Heading():
             return rf"\subsection*{{{_latex(block.text)}}}"
         case Paragraph():
-            text = _latex(block.text)
-            return rf"\textbf{{{text}}}" if block.style == "answer" else text
+            text = re.sub(r'\{"\}(\w+)\{"\}', r"``\1''", _latex(block.text))
+            return r"\noindent " + (rf"\textbf{{{text}}}" if block.style == "answer" else text)
         case Equations():
             # Inline mathematics may break across lines, which a display may not.
             lines = " \\\\\n".join(rf"$\displaystyle {line.latex}$" for line in block.lines)

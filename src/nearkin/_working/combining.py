@@ -9,20 +9,19 @@ from nearkin._render import arithmetic as write
 from nearkin._render.document import Block, Column, Equations, Math, Paragraph, Table
 from nearkin._render.wording import clipped, joined, number, numbers
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._working.measuring import TYPED_DIGITS, distance_texts
-from nearkin._working.solution import Answer, Solution
+from nearkin._working.solution import TYPED_DIGITS, Answer, Solution
 
 _TERMS_WRITTEN = 30
 _KERNELS = {"distance": "1 / distance", "inverse_square": "1 / distance squared"}
 _VOTE_TIES = {
-    "nearest": "the class with the nearest member, then the more frequent",
+    "nearest": "nearest member, then the commoner class",
     "first": "the first class in sort order",
     "random": "a seeded draw",
 }
 
 
 def neighborhood_step(solution: Solution, answer: Answer) -> list[Block]:
-    rows, texts = answer.members.row, distance_texts(solution)
+    rows, texts = answer.members.row, solution.distance_texts
     outside = solution.ranking[~np.isin(solution.ranking, rows)]
     if len(outside):
         rest = (
@@ -83,7 +82,7 @@ def weight_step(solution: Solution, answer: Answer) -> list[Block]:
         how = "Rows at distance 0 take all of the weight"
     else:
         how = "A row's weight is " + _KERNELS.get(kernel, f'that of the "{kernel}" kernel')
-    texts = distance_texts(solution)
+    texts = solution.distance_texts
     columns = [
         Column("Row", [clipped(solution.problem.names[row]) for row in members.row], False),
         Column("Distance", [texts[row] for row in members.row]),
@@ -110,11 +109,12 @@ def _weighted(solution: Solution, answer: Answer, terms: list[Math]) -> list[Mat
 
 def mean_step(solution: Solution, answer: Answer) -> list[Block]:
     mass, responses = answer.members.mass, _responses(solution, answer)
-    terms = _weighted(solution, answer, [write.operand(each, TYPED_DIGITS) for each in responses])
     digits = TYPED_DIGITS if (mass == 1).all() else 6
     divisor = write.value(mass.sum())
-    steps = [write.over(terms, divisor)] * (len(terms) <= _TERMS_WRITTEN)
-    steps.append(write.over([write.value(float(mass @ responses), digits)], divisor))
+    steps = [write.over([write.value(answer.prediction * float(mass.sum()), digits)], divisor)]
+    if len(responses) <= _TERMS_WRITTEN:
+        terms = [write.operand(each, TYPED_DIGITS) for each in responses]
+        steps.insert(0, write.over(_weighted(solution, answer, terms), divisor))
     return [Equations([write.equal(write.word("mean"), *steps, write.value(answer.prediction))])]
 
 
@@ -162,8 +162,6 @@ def why_mean_step(solution: Solution, answer: Answer) -> list[Block]:
     def square(left: Math, right: Math) -> Math:
         return write.power(write.bracketed(write.chain("-", [left, right])))
 
-    terms = [square(write.value(each, TYPED_DIGITS), guess) for each in responses]
-    written = write.chain("+", _weighted(solution, answer, terms))
     spread = float(np.abs(responses - mean).max()) if np.ptp(responses) else 0.0
     step = 10.0 ** math.floor(math.log10(spread or abs(mean) or 1.0))
     guesses = mean + step * np.arange(-2, 3)
@@ -172,9 +170,10 @@ def why_mean_step(solution: Solution, answer: Answer) -> list[Block]:
     errors = np.square(responses - guesses[:, None]) @ mass
     least = errors[2] if spread else 0.0
     rise = write.times(write.value(mass.sum()), square(guess, write.operand(mean)))
-    sides = [written] * (len(terms) <= _TERMS_WRITTEN) + [
-        write.chain("+", [write.value(least), rise])
-    ]
+    sides = [write.chain("+", [write.value(least), rise])]
+    if len(responses) <= _TERMS_WRITTEN:
+        terms = [square(write.value(each, TYPED_DIGITS), guess) for each in responses]
+        sides.insert(0, write.chain("+", _weighted(solution, answer, terms)))
     return [
         Paragraph("Predict any number c for these neighbours, and their squared errors add up to"),
         Equations([write.equal(write.symbol("S(c)"), *sides)]),

@@ -6,12 +6,10 @@ import numpy as np
 
 from nearkin._render import arithmetic as write
 from nearkin._render.document import Block, Column, Equations, Math, Paragraph, Table
-from nearkin._render.wording import clipped, digits_to_tell_apart, joined, number, numbers
+from nearkin._render.wording import clipped, joined, number, numbers
 from nearkin._tables.spelling import counted
-from nearkin._working.solution import Solution
+from nearkin._working.solution import TYPED_DIGITS, Solution
 
-# What was typed is shown in full.
-TYPED_DIGITS = 12
 _NORMS = {
     1.0: "Manhattan distance: add up the sizes of the differences.",
     2.0: "Euclidean distance: square the differences, add them up, and take the square root.",
@@ -58,7 +56,7 @@ def distance_step(solution: Solution) -> list[Block]:
         remarks.append("A category differs by 0 if it is the same, and otherwise by 1.")
     if any(not name.isdecimal() or int(name) != at for at, name in enumerate(problem.names, 1)):
         remarks.append("Each d is numbered by its row's place in the table.")
-    digits = _distance_digits(solution)
+    digits = solution.distance_digits
     return [
         Table([names, *points], {0: "query"}),
         Paragraph(" ".join([*remarks, _scaling(solution)])),
@@ -78,11 +76,6 @@ def _scaling(solution: Solution) -> str:
     ]
     kind = _SCALES[solution.settings.scale]
     return f"Each number's difference is divided by its column's {kind}: {'; '.join(scales)}."
-
-
-def _distance_digits(solution: Solution) -> int:
-    least = 4 if solution.problem.columns else TYPED_DIGITS
-    return digits_to_tell_apart(solution.distances, solution.settings.tie_tolerance, least)
 
 
 def _distance(solution: Solution, row: int, digits: int) -> Math:
@@ -116,14 +109,9 @@ def _gap(solution: Solution, row: int, column: int) -> Math:
     )
 
 
-def distance_texts(solution: Solution) -> list[str]:
-    """Each row's distance. Only rows that tie look equal."""
-    return numbers(solution.distances, _distance_digits(solution))
-
-
 def ranking_step(solution: Solution) -> list[Block]:
     problem, ranking = solution.problem, solution.ranking.tolist()
-    texts = distance_texts(solution)
+    texts = solution.distance_texts
     distances = [texts[row] for row in ranking]
     ranks = [
         f"{distances.index(text) + 1}{'=' * (distances.count(text) > 1)}" for text in distances

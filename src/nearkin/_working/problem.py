@@ -152,9 +152,9 @@ def _number(item: Any) -> float:
 def _numbers(given: Any, name: str) -> Floats:
     items = _items(given, name)
     numbers = np.array([_number(item) for item in items])
-    for at in np.flatnonzero(~np.isfinite(numbers))[:1]:
+    for at in np.flatnonzero(~(np.abs(numbers) < 1e300))[:1]:
         raise NearkinError(
-            f"Item {at + 1} of {name}, {quote(items[at])}, is not a finite number. Correct it."
+            f"Item {at + 1} of {name}, {quote(items[at])}, is not a number below 1e300. Correct it."
         )
     return numbers
 
@@ -209,6 +209,10 @@ def _responses(items: list[Any], task: str | None) -> tuple[Array, Array | None]
     """Numbers and no classes, or positions in the sorted classes."""
     keys = [level_key(str(item)) for item in items]
     for at, item in enumerate(items):
+        if np.iterable(item) and not isinstance(item, str):
+            raise NearkinError(
+                f"Response {at + 1} is a list. Give one number or class for each row."
+            )
         if item is None or keys[at] in BLANK_MARKERS:
             raise NearkinError(f"Response {at + 1} is blank. Fill it in, or leave the row out.")
     numbers = np.array([_number(item) for item in items])

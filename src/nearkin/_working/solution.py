@@ -1,12 +1,14 @@
 """The answer at each k, and what the other conventions would give where there is a tie."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nearkin._predictor import Part, Predictor, Recipe, ScaledSpace
 from nearkin._predictor.members import Members, members_of, nearest_of
+from nearkin._render.wording import digits_to_tell_apart, numbers
 from nearkin._rule import Vote
 from nearkin._rule.votes import RefusedVote
 from nearkin._rule.weighing import RefusedTie
@@ -16,6 +18,8 @@ from nearkin._tuning.settings import Settings
 from nearkin._working.problem import Problem
 from nearkin.errors import TieError
 
+# What was typed is shown in full.
+TYPED_DIGITS = 12
 _INVERSE_POWERS = {"distance": 1, "inverse_square": 2}
 
 
@@ -38,6 +42,16 @@ class Solution:
     ranking: Ints  # every row, nearest first
     distances: Floats  # in the order of the rows
     answers: list[Answer]
+
+    @cached_property
+    def distance_digits(self) -> int:
+        """Enough that only rows which tie look equally far."""
+        least = 4 if self.problem.columns else TYPED_DIGITS
+        return digits_to_tell_apart(self.distances, self.settings.tie_tolerance, least)
+
+    @cached_property
+    def distance_texts(self) -> list[str]:
+        return numbers(self.distances, self.distance_digits)
 
 
 def find_solution(problem: Problem, settings: Settings, every_k: list[int]) -> Solution:
@@ -83,7 +97,11 @@ def _answer(problem: Problem, predictor: Predictor, vote: Vote | None) -> Answer
         # The kernel weighs relative to the nearest row; a person writes 1 / d.
         members = members._replace(mass=members.mass / members.distance[0] ** exponent)
     if vote is None:
-        return Answer(part.rule.k, members, mean[0], float(mean[0, 0]), [])
+        # The mean of 0.1, 0.2 and -0.3 is 0, whatever rounding leaves over.
+        sizes = np.abs(problem.training.observed(members.row)[:, 0])
+        noise = 1e-15 * sizes @ (members.mass / members.mass.sum())
+        prediction = float(mean[0, 0]) if abs(mean[0, 0]) > noise else 0.0
+        return Answer(part.rule.k, members, mean[0], prediction, [])
     winner = vote.classes.tolist()[predictor.winners(problem.query, mean, [vote])[0, 0]]
     leaders = vote.classes[vote.leaders(mean)[0]].tolist()
     return Answer(part.rule.k, members, vote.level(mean)[0], winner, leaders)
