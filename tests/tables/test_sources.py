@@ -15,9 +15,9 @@ from nearkin._tables import (
     choose_features,
     encode,
     like_caller,
+    parquet,
     read_batches,
     read_table,
-    reading,
     with_results,
     workbook,
 )
@@ -111,7 +111,7 @@ print(choose_features(table).codes.tolist(), like_caller(table.frame, source).sh
 
 
 def test_parquet_in_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_CELLS", 100)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 100)
     path = tmp_path / "rows [1].parquet"
     pl.DataFrame({"x": range(1000)}).write_parquet(path, row_group_size=300)
     batches = list(read_batches(path))

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import polars as pl
 
 from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
 from nearkin._tables.delimited import read_delimited
@@ -18,11 +17,11 @@ from nearkin._tables.frames import SOURCE, to_polars
 from nearkin._tables.header import Header, no_rows
 from nearkin._tables.layout import Grid, describe, join
 from nearkin._tables.options import ReadOptions
+from nearkin._tables.parquet import read_parquet
 from nearkin._tables.spelling import listing, printable
-from nearkin._tables.table import Table, check_names, check_width
+from nearkin._tables.table import Table, check_names
 from nearkin.errors import NearkinError
 
-BATCH_ROWS, BATCH_CELLS = 200_000, 4_000_000
 _DEFAULTS = ReadOptions()
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
@@ -124,18 +123,7 @@ def _read_parquet(
     data: Path | BinaryIO, name: str, options: ReadOptions, in_batches: bool
 ) -> Iterator[Table]:
     readings: dict[str, str] = {}
-    try:
-        scan = pl.scan_parquet(data, glob=False, hive_partitioning=False)
-        width = len(scan.collect_schema())
-        check_width(width, name)
-        height = scan.select(pl.len()).collect().item()
-        step = min(BATCH_ROWS, BATCH_CELLS // max(width, 1)) if in_batches else height
-        # Slices, because Polars' own batches are read far ahead of a slow consumer.
-        for start in range(0, height, max(step, 1)):
-            frame = scan.slice(start, step).collect()
-            row_numbers = np.arange(start, start + frame.height) + 1
-            yield Table(frame, name, row_numbers, options, readings=readings)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise NearkinError(
-            f"{name} cannot be read as Parquet: it is damaged or cut short. Export it again."
-        ) from error
+    start = 1
+    for frame in read_parquet(data, name, in_batches):
+        yield Table(frame, name, np.arange(frame.height) + start, options, readings=readings)
+        start += frame.height

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import signal
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,10 @@ from nearkin._tables.limits import MAX_COLUMNS
 from nearkin._tables.options import ReadOptions
 from nearkin._tables.spelling import fold, listing, option, quote
 from nearkin.errors import NearkinError
+
+# Polars' handler makes the system resume a wait, on standard input say, that Ctrl-C should end.
+if hasattr(signal, "siginterrupt"):
+    signal.siginterrupt(signal.SIGINT, True)
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ import polars as pl
 
 from nearkin._runtime.files import atomic_write
 from nearkin._tables.frames import INPUT_SUFFIX, as_text
+from nearkin._tables.parquet import write_parquet
 from nearkin._tables.spelling import fold
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
@@ -83,7 +84,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None) -> None:
     extension = Path(path).suffix.lower()
     with atomic_write(path) as temporary:
         if extension == ".parquet":
-            _write_parquet(frames, temporary)
+            write_parquet(frames, temporary)
         elif extension == ".xlsx":
             from nearkin._tables.sheet_writing import write_sheet
 
@@ -139,19 +140,3 @@ def _writable(column: pl.Series) -> pl.Series:
         return column.alias("cell").fill_nan(None)
     is_plain = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime)
     return column if is_plain else as_text(column)
-
-
-def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
-    """Polars cannot append to a file, so each frame waits on disk to be joined to the others."""
-    parts = []
-    try:
-        for number, frame in enumerate(frames):
-            parts.append(path.with_name(f"{number}.part"))
-            frame.write_parquet(parts[-1])
-        if len(parts) == 1:
-            parts[0].replace(path)
-        else:
-            scans = [pl.scan_parquet(part, glob=False, hive_partitioning=False) for part in parts]
-            pl.concat(scans or [pl.LazyFrame()], how="vertical_relaxed").sink_parquet(path)
-    except pl.exceptions.ComputeError as error:
-        raise OSError(str(error)) from error  # Polars reports a full disk in this way.
