@@ -103,7 +103,7 @@ class _Layout:
         self.design = Design(slot.reshape(-1, 2), value.reshape(-1, 2))
         self.first_weights = self._guess_weights()
         axes = min(count, _MOST_AXES)
-        shapes = 1, len(self.first_weights), self.steps.shape, (count, axes), 1
+        shapes: tuple = 1, len(self.first_weights), self.steps.shape, (count, axes), 1
         self.parameters = Parameters(*map(np.zeros, shapes))
         self.first_map = np.eye(count)
         if count > axes:

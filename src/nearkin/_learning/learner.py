@@ -1,6 +1,7 @@
 """Learn without some rows, choose a blend on them, then learn again from all the rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,7 +12,14 @@ from nearkin._learning.blend import Blend, Judge
 from nearkin._learning.examples import Examples, Kind
 from nearkin._learning.lesson import Lesson, repeatable_algebra
 from nearkin._learning.menu import Menu, SpaceName
-from nearkin._learning.rehearsal import Outcomes, Split, fold_numbers, plan_splits, try_rules
+from nearkin._learning.rehearsal import (
+    Outcomes,
+    Split,
+    final_spread,
+    fold_numbers,
+    plan_splits,
+    try_rules,
+)
 from nearkin._predictor import Part, Predictor, Recipe
 from nearkin._predictor.recipe import Space
 from nearkin._rule import Rule
@@ -57,7 +65,13 @@ class _Learner:
         if not relearns:
             final.trend.refit(self._examples(order))
         recipe = self._recipe(final, neighborhoods, blend)
-        return Fitted(Predictor(self.training, recipe, self.settings.n_jobs), judge.held_out(blend))
+        predictor, held_out = (
+            Predictor(self.training, recipe, self.settings.n_jobs),
+            judge.held_out(blend),
+        )
+        if relearns and self.trial.folds.splits is None and held_out.spread is not None:
+            held_out = replace(held_out, spread=final_spread(predictor, held_out.rows))
+        return Fitted(predictor, held_out)
 
     def _run(self, jobs: Sequence[Callable[[int], Result]]) -> list[Result]:
         """Run the jobs side by side; each is told how many threads it may use itself."""

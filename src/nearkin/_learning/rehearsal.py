@@ -99,6 +99,15 @@ def try_rules(
     return Outcomes(plain, adjusted, spread)
 
 
+def final_spread(predictor: Predictor, rows: Ints) -> Floats | None:
+    """The spread as new rows will see it: smaller, since the trend has now seen every neighbour."""
+    return (
+        predictor.leaving_one_out()
+        .estimate(predictor.training.codes[rows], rows, with_spread=True)
+        .spread
+    )
+
+
 def _for_held_out(rule: Rule, training: Training, own_rows: Ints | None) -> Rule:
     """Ties among held-out rows are not the caller's queries, so they are shared, not refused."""
     rows = len(training) - (own_rows is not None)

@@ -52,7 +52,7 @@ def level_block(codes: Floats, column: int, levels: int, limit: int) -> Block:
     occupancy = ruler.occupancy(codes)
     shapes = principal_shapes(np.eye(ruler.slots)[:, occupancy > 0], occupancy)
     shapes[occupancy == 0] = 0.0
-    size = np.sqrt(1.5 * max(1 - occupancy @ occupancy, 0.0))
+    size = np.sqrt(1.5 * max(float(1 - occupancy @ occupancy), 0.0))
     return _block((ruler,), [(Family.SLOPE, size * shapes)])
 
 
@@ -107,5 +107,8 @@ def surface_block(first: Side, second: Side, count: int) -> Block:
     """The `count` smoothest products of two columns' shapes."""
     order = np.argsort(-np.kron(first.variances, second.variances), kind="stable")
     shapes = np.kron(first.shapes, second.shapes)[:, order[:count]]
-    families = [(Family.TWIST, shapes[:, :1]), (Family.SURFACE, shapes[:, 1:])]
+    families: list[tuple[Family, Floats]] = [
+        (Family.TWIST, shapes[:, :1]),
+        (Family.SURFACE, shapes[:, 1:]),
+    ]
     return _block((first.ruler, second.ruler), families)

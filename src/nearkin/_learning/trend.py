@@ -98,7 +98,7 @@ def _estimate_error(ridge: Ridge) -> float:
 
 def _column_blocks(examples: Examples, columns: list[int]) -> list[Block]:
     codes, levels = examples.codes, examples.levels
-    numbers = max(np.count_nonzero(levels[columns] == 0), 1)
+    numbers = max(int(np.sum(levels[columns] == 0)), 1)
     knots = int(np.clip(min(np.sqrt(len(codes)) / 2, _KNOT_BUDGET / numbers), 4, 40))
     limit = 200
     while np.minimum(levels[columns], limit).sum() > _LEVEL_BUDGET and limit > 4:

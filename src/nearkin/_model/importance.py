@@ -1,7 +1,5 @@
 """How much a model's predictions depend on each column."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from nearkin._predictor import Predictor
@@ -21,7 +19,7 @@ def measure_importance(predictor: Predictor, seed: int) -> Floats:
     if len(training) < 2:
         return np.zeros(len(training.levels))
     rows = training.canonical_order(seed)[: _count_rows(predictor)]
-    predictor, codes = _leaving_one_out(predictor), training.codes[rows]
+    predictor, codes = predictor.leaving_one_out(), training.codes[rows]
     # Block 0 is the rows as they are; in each other block one column comes from the next row.
     queries = np.tile(codes, (codes.shape[1] + 1, 1, 1))
     for column, values in enumerate(codes.T):
@@ -40,12 +38,3 @@ def _count_rows(predictor: Predictor) -> int:
     codes, neighbors = predictor.training.codes, sum(part.rule.k for part in predictor.recipe.parts)
     queries = min(_QUERIES, _ENTRIES // neighbors, _CELLS // codes.size)
     return int(np.clip(queries // codes.shape[1], _LEAST_ROWS, _MOST_ROWS))
-
-
-def _leaving_one_out(predictor: Predictor) -> Predictor:
-    """With k small enough to leave a row out, and ties shared rather than refused."""
-    parts, most = [], len(predictor.training) - 1
-    for part in predictor.recipe.parts:
-        k, ties = min(part.rule.k, most), part.rule.ties.replace("error", "share")
-        parts.append(replace(part, rule=replace(part.rule, k=k, ties=ties)))
-    return predictor.with_recipe(replace(predictor.recipe, parts=tuple(parts)))
