@@ -16,9 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command; returns the exit status."""
     if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO) and sys.stdout is sys.__stdout__:
         # Under PYTHONUNBUFFERED, a write that a full disk cut short would pass for a whole one.
-        sys.stdout = io.TextIOWrapper(
-            open(sys.stdout.fileno(), "wb", closefd=False), sys.stdout.encoding, sys.stdout.errors
-        )
+        buffer = os.fdopen(sys.stdout.fileno(), "wb", closefd=False)
+        sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, sys.stdout.errors)
     try:
         parsed = build_parser().parse_args(arguments)
         from nearkin._runtime.jit import interpreting_small_jobs
