@@ -19,8 +19,9 @@ EXPECTED_FAILURES = {
     "test_neighbors_minkowski_semimetric_algo_error": f"{REFUSAL}: p under 1 with a tree",
     "test_predict_sparse_ball_kd_tree": f"{REFUSAL}: sparse queries with a tree",
     **{
-        f"test_neighbors_metrics[42-float64-{metric}]": f"{REFUSAL}: {metric} with a k-d tree"
+        f"test_neighbors_metrics[42-{dtype}-{metric}]": f"{REFUSAL}: {metric} with a k-d tree"
         for metric in KD_TREE_METRICS
+        for dtype in ("float32", "float64")
     },
 }
 

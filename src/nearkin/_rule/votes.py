@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearkin._kernels.leaders import level_leaders
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
 from nearkin._runtime.hashing import scramble, value_bits
 from nearkin.errors import TieError
@@ -28,8 +29,9 @@ class Vote:
 
     def level(self, probabilities: Floats) -> Floats:
         """Make classes that tie for the lead exactly equal, so that rounding cannot pick one."""
-        most = probabilities.max(axis=-1, keepdims=True)
-        return np.where(probabilities >= most * (1.0 - self.tolerance), most, probabilities)
+        level = probabilities.copy()
+        level_leaders(level.reshape(-1, level.shape[-1]), self.tolerance)
+        return level
 
     def leaders(self, probabilities: Floats) -> Bools:
         """The classes that win or tie for the win."""
@@ -59,6 +61,8 @@ class Vote:
         For the queries given them, `nearest` returns the distance of each class's nearest member,
         and `values` the queries' own values; they are called only on a tie.
         """
+        if self.vote_ties == "first" and self.cost is None and not self.is_ordinal:
+            return self.level(probabilities).argmax(axis=-1)
         leaders = self.leaders(probabilities)
         if self.vote_ties != "first" and len((tied := np.nonzero(leaders.sum(axis=-1) > 1))[0]):
             queries, back = np.unique(tied[0], return_inverse=True)

@@ -15,13 +15,13 @@ from nearkin._rule import Rule, Vote
 from nearkin._rule.weighing import RefusedTie
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Index
-from nearkin._tuning.settings import Settings
+from nearkin._tuning.settings import Settings, check_row_weights
 from nearkin.errors import NearkinError
 from nearkin.estimators._fitted import Fitted, fit_rows
-from nearkin.estimators._inputs import Rows, read_queries, read_training
+from nearkin.estimators._inputs import Rows, as_nearkin_errors, read_queries, read_training
 from nearkin.estimators._metrics import read_distance
 from nearkin.estimators._weights import read_weights
-from nearkin.settings import TIE_TOLERANCE, check_choice, check_number
+from nearkin.settings import TIE_TOLERANCE, check_choice, check_k, check_number
 
 # The queries' predictor, their codes, and the training row that each leaves out.
 Answer = Callable[[Predictor, Any, Ints | None], tuple[Any, ...]]
@@ -48,16 +48,18 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
     metric_params: Any
     n_jobs: int | None
     scale: str
-    _predicts_with_radius = False
+    _predicts_with_radius = _needs_k = False
 
     def _fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         vars(self).pop("_fitted", None)
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
+        check_number("leaf_size", self.leaf_size, 1, np.inf)
         distance = read_distance(self.metric, self.p, self.metric_params)
         settings = self._settings(distance.name, distance.power)
         rows = read_training(self, self._unwrap(X), distance.name == "precomputed")
         count = rows.values.shape[0]
-        responses, votes = self._read_responses(y, sample_weight, count, settings)
+        weight = None if sample_weight is None else _read_row_weights(sample_weight, count)
+        responses, votes = self._read_responses(y, weight, count, settings)
         self._fitted = fit_rows(rows, responses, distance, settings, self._rule(settings), votes)
         self._rule_settings = self._current_rule_settings()
         self.effective_metric_ = distance.metric
@@ -68,7 +70,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         return self
 
     def _read_responses(
-        self, y: Any, sample_weight: Any, rows: int, settings: Settings
+        self, y: Any, weight: Floats | None, rows: int, settings: Settings
     ) -> tuple[dict[str, Any], list[Vote]]:
         """The responses as fields of `Training`, and a vote for each target of classes."""
         if settings.k is None or settings.may_learn:
@@ -82,6 +84,8 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         k, seed = self.n_neighbors, self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
+        if k is None and self._needs_k:
+            check_k(k)
         if self.radius is not None or self._predicts_with_radius:
             check_number("radius", self.radius, 0.0, np.inf)
         return Settings(
@@ -177,6 +181,11 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         tags.input_tags.allow_nan = self.metric in ("nan_euclidean", "gower", "learned")
         return tags
+
+
+def _read_row_weights(sample_weight: Any, rows: int) -> Floats:
+    with as_nearkin_errors():
+        return check_row_weights(np.asarray(sample_weight, np.float64), rows)
 
 
 def _answer_training_rows(fitted: Fitted, answer: Answer) -> tuple[Any, ...]:

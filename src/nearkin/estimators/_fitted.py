@@ -27,7 +27,8 @@ class Fitted:
     predictor: Predictor
     index: Any
     columns: Any = None  # how a frame's columns were typed
-    is_tuned: bool = False
+    is_tuned: bool = False  # the rule was chosen, not named
+    is_learned: bool = False  # the recipe may have several parts, and an adjustment
     kept: Ints | None = None  # the caller's number for each row, where some had weight 0
     weightless: Any = None  # those rows, as queries
 
@@ -122,7 +123,7 @@ def _fit_kept(
         from nearkin._fitting import fit_predictor
 
         predictor = fit_predictor(training, settings, votes).predictor
-        return Fitted(distance, predictor, None, rows.columns, is_tuned)
+        return Fitted(distance, predictor, None, rows.columns, is_tuned=True, is_learned=True)
     space = _space_for(codes, levels, distance, settings.scale) if is_norm else None
     if index:
         index = _index_for(values, distance, space, settings.n_jobs)

@@ -40,49 +40,53 @@ def as_nearkin_errors() -> Iterator[None]:
 
 def read_training(estimator: Any, X: Any, is_precomputed: bool = False) -> Rows:
     """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
-    if _is_plain(X):
-        return _without_names(estimator, X)
-    with as_nearkin_errors():
-        frame = _as_frame(X)
-        if frame is not None and len(frame) and any(map(_needs_typing, frame.schema.values())):
-            found = _tables.choose_features(_tables.read_table(X), keep_all=True)
-            rows = Rows(found.codes, True, found.columns)
-        else:
-            rows = Rows(_as_numbers(estimator, X, frame, is_precomputed), frame is not None)
-        if frame is None:
-            return _without_names(estimator, rows.values)
-        validate_data(estimator, X, skip_check_array=True)
+    vars(estimator).pop("feature_names_in_", None)
+    rows = Rows(X) if _is_plain(X) else _read_other(estimator, X, is_precomputed)
+    estimator.n_features_in_ = rows.values.shape[1]
     return rows
 
 
-def _without_names(estimator: Any, values: Any) -> Rows:
-    estimator.n_features_in_ = values.shape[1]
-    vars(estimator).pop("feature_names_in_", None)
-    return Rows(values)
+def _read_other(estimator: Any, X: Any, is_precomputed: bool) -> Rows:
+    with as_nearkin_errors():
+        if (frame := _as_frame(X)) is None:
+            return Rows(_as_numbers(estimator, X, is_precomputed))
+        if set(map(type, names := frame.columns)) == {str}:
+            estimator.feature_names_in_ = np.array(names, object)
+        else:
+            validate_data(estimator, X, skip_check_array=True)
+        numbers = _numbers_in(X, frame)
+        if numbers is None and len(frame):
+            found = _tables.choose_features(_tables.read_table(X), keep_all=True)
+            return Rows(found.codes, True, found.columns)
+        return Rows(_as_numbers(estimator, X if numbers is None else numbers), True)
 
 
 def read_queries(
     estimator: Any, X: Any, columns: "list[Column] | None" = None, is_precomputed: bool = False
 ) -> Rows:
     """The queries, checked against the names and the count of the training columns."""
-    names = estimator.__dict__.get("feature_names_in_")
-    if names is None and columns is None and _is_plain(X, estimator.n_features_in_):
+    names, width = estimator.__dict__.get("feature_names_in_"), estimator.n_features_in_
+    if names is None and columns is None and _is_plain(X) and X.shape[1] == width:
         return Rows(X)
     with as_nearkin_errors():
         frame = _as_frame(X)
-        if frame is None:
-            X = (
-                _as_numbers(estimator, X, None, is_precomputed)
-                if columns is None
-                else check_array(np.array(X, object), dtype=None, ensure_all_finite=False)
-            )
+        if frame is None and columns is None:
+            X = _as_numbers(estimator, X, is_precomputed)
+        elif frame is None:
+            X = check_array(np.array(X, object), dtype=None, ensure_all_finite=False)
         given = None if frame is None else frame.columns
-        is_alike = given == (None if names is None else names.tolist())
-        if not is_alike or X.shape[1] != estimator.n_features_in_:
+        if given != (None if names is None else names.tolist()) or X.shape[1] != width:
             validate_data(estimator, X, reset=False, skip_check_array=True)
         if columns is not None:
             return Rows(_encode(X, frame, columns), True, columns)
-        return Rows(X) if frame is None else Rows(_as_numbers(estimator, X, frame), True)
+        if frame is None:
+            return Rows(X)
+        numbers = _numbers_in(X, frame)
+        if numbers is None and len(frame):
+            # A column of nothing but blanks, say, has no numeric type.
+            kinds = [_tables.Column(str(name), "number") for name in frame.columns]
+            numbers = _encode(X, frame, kinds)
+        return Rows(_as_numbers(estimator, X if numbers is None else numbers), True)
 
 
 def as_codes(values: Array, allows_blanks: bool) -> tuple[Floats, bool]:
@@ -94,14 +98,8 @@ def as_codes(values: Array, allows_blanks: bool) -> tuple[Floats, bool]:
     return codes, True
 
 
-def _is_plain(X: Any, columns: int | None = None) -> bool:
-    return (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and X.dtype.kind in "fiub"
-        and X.size > 0
-        and columns in (None, X.shape[1])
-    )
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
 
 
 def _is_sound_csr(X: Any) -> bool:
@@ -110,27 +108,41 @@ def _is_sound_csr(X: Any) -> bool:
 
 
 def _as_frame(X: Any) -> Any:
-    return nw.from_native(X) if nw.dependencies.is_into_dataframe(X) else None
+    is_frame = not isinstance(X, list) and nw.dependencies.is_into_dataframe(X)
+    return nw.from_native(X) if is_frame else None
 
 
-def _needs_typing(dtype: Any) -> bool:
-    return not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Unknown))
+def _numbers_in(X: Any, frame: Any) -> Any:
+    """A frame's values, with NaN for a blank, if every column holds numbers; otherwise None."""
+    if not hasattr(X, "iloc"):
+        is_numeric = all(each.is_numeric() or each == nw.Boolean for each in frame.schema.values())
+        return _floats_if_mixed(frame.to_numpy()) if is_numeric else None
+    # pandas is asked directly, which is far quicker for a wide frame.
+    dtypes = set(X.dtypes.tolist())
+    if not all(each.kind in "fiub" for each in dtypes):
+        return None
+    if {getattr(each, "fill_value", None) for each in dtypes} == {0}:
+        return X.sparse.to_coo()
+    if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+        return X.to_numpy()
+    return X.to_numpy(np.float64, na_value=np.nan)
 
 
-def _as_numbers(estimator: Any, X: Any, frame: Any, is_precomputed: bool = False) -> Any:
+def _floats_if_mixed(values: Array) -> Array:
+    return values.astype(np.float64) if values.dtype == object else values
+
+
+def _as_numbers(estimator: Any, X: Any, is_precomputed: bool = False) -> Any:
     if sparse.issparse(X) and is_precomputed and X.format not in _FORMATS_WITH_STORED_ZEROS:
         raise TypeError(
             f"A graph in {X.format!r} format is not supported due to its handling of explicit zeros. "
             "Build it as CSR."
         )
-    if frame is not None and all(
-        each.is_numeric() or each == nw.Boolean for each in frame.schema.values()
-    ):
-        X = X.to_numpy(np.float64, na_value=np.nan) if hasattr(X, "iloc") else frame.to_numpy()
-    elif isinstance(X, np.ma.MaskedArray):
+    if isinstance(X, np.ma.MaskedArray):
         X = X.astype(np.float64).filled(np.nan)
-    if _is_plain(X) or _is_sound_csr(X):
-        return X
+    numbers = np.asarray(X) if isinstance(X, list) else X
+    if _is_plain(numbers) or _is_sound_csr(numbers):
+        return numbers
     numbers = check_array(
         X, "csr", ensure_all_finite=sparse.issparse(X), estimator=estimator, input_name="X"
     )

@@ -12,10 +12,15 @@ from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Batch, Groups
 from nearkin.errors import NearkinError
 from nearkin.estimators._within import list_rows
+from nearkin.settings import WEIGHTS, check_choice
 
 
 def read_weights(weights: Any) -> Any:
-    return _Checked(weights) if callable(weights) else "uniform" if weights is None else weights
+    if callable(weights):
+        return _Checked(weights)
+    if weights is not None:
+        check_choice("weights", weights, (*WEIGHTS, "auto"))
+    return weights or "uniform"
 
 
 @dataclass(frozen=True)

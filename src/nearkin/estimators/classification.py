@@ -12,7 +12,7 @@ from nearkin._predictor import Predictor
 from nearkin._predictor.tally import Tally
 from nearkin._rule import Vote, Weighed
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
-from nearkin._tuning.settings import Settings, check_row_weights, class_weights, cost_matrix
+from nearkin._tuning.settings import Settings, class_weights, cost_matrix
 from nearkin.errors import NearkinError, NearkinWarning
 from nearkin.estimators._base import NeighborsEstimator
 from nearkin.estimators._predicting import mean_of, means_by_count, means_by_radius, weigh
@@ -24,7 +24,7 @@ _NOBODY_IN_RANGE = -1
 
 
 class _Classifier(ClassifierMixin, NeighborsEstimator):
-    class_weight: Any
+    class_weight: Any = None
     cost: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -32,7 +32,7 @@ class _Classifier(ClassifierMixin, NeighborsEstimator):
         return self._fit(X, y, sample_weight)
 
     def _read_responses(
-        self, y: Any, sample_weight: Any, rows: int, settings: Settings
+        self, y: Any, weight: Floats | None, rows: int, settings: Settings
     ) -> tuple[dict[str, Any], list[Vote]]:
         targets, is_2d = read_targets(self, y, rows)
         if is_2d and len(targets) == 1:
@@ -44,17 +44,18 @@ class _Classifier(ClassifierMixin, NeighborsEstimator):
         classes, labels = zip(*map(number_classes, targets), strict=True)
         self.outputs_2d_ = len(targets) > 1
         self.classes_: Any = list(classes) if self.outputs_2d_ else classes[0]
-        given = None if sample_weight is None else check_row_weights(sample_weight, rows)
         self._votes = [
             settings.vote(
-                each, numbers if given is None else numbers[given > 0], cost_matrix(self.cost, each)
+                each,
+                numbers if weight is None else numbers[weight > 0],
+                cost_matrix(self.cost, each),
             )
             for each, numbers in zip(classes, labels, strict=True)
         ]
         responses = {
             "labels": np.column_stack(labels) if self.outputs_2d_ else labels[0][:, None],
             "classes": tuple(map(len, classes)),
-            "weight": self._weigh_classes(classes, labels, given),
+            "weight": self._weigh_classes(classes, labels, weight),
         }
         return responses, self._votes
 
@@ -76,7 +77,7 @@ class _Classifier(ClassifierMixin, NeighborsEstimator):
 
     def _winners(self, predictor: Predictor, codes: Any, own_rows: Ints | None) -> tuple[Ints]:
         """Decided batch by batch, so that no table of queries by classes is ever held."""
-        if predictor.recipe.adjustment or len(predictor.recipe.parts) > 1 or predictor.recipe.pull:
+        if self._fitted.is_learned:
             means = predictor.estimate(codes, own_rows).mean
             return (predictor.winners(codes, means, self._votes, own_rows),)
         winners = np.empty((codes.shape[0], len(self._votes)), np.int64)
@@ -148,6 +149,8 @@ class KNeighborsClassifier(_Classifier, NearestQueries):
     ['a']
     """
 
+    _needs_k = True
+
     def __init__(
         self,
         n_neighbors: int | str = 5,
@@ -199,7 +202,7 @@ class RadiusNeighborsClassifier(_Classifier, RadiusQueries):
     """Predicts the class with the most weight among the training rows within a radius.
 
     It takes the parameters of scikit-learn's class of this name, those that
-    `RadiusNeighborsRegressor` adds, and `KNeighborsClassifier`'s settings for the vote.
+    `RadiusNeighborsRegressor` adds, and `KNeighborsClassifier`'s `vote_ties` and `cost`.
 
     >>> model = RadiusNeighborsClassifier(outlier_label="far").fit([[0], [5]], ["low", "top"])
     >>> model.predict([[0.5], [4]]).tolist()
@@ -222,7 +225,6 @@ class RadiusNeighborsClassifier(_Classifier, RadiusQueries):
         n_jobs: int | None = None,
         tie_tolerance: float = TIE_TOLERANCE,
         vote_ties: str = "first",
-        class_weight: Any = None,
         cost: Any = None,
         scale: str = "none",
         random_state: Any = None,
@@ -238,7 +240,6 @@ class RadiusNeighborsClassifier(_Classifier, RadiusQueries):
         self.n_jobs = n_jobs
         self.tie_tolerance = tie_tolerance
         self.vote_ties = vote_ties
-        self.class_weight = class_weight
         self.cost = cost
         self.scale = scale
         self.random_state = random_state
@@ -274,8 +275,8 @@ class RadiusNeighborsClassifier(_Classifier, RadiusQueries):
             return []
         if self.outlier_label_ is None:
             raise NearkinError(
-                f"No neighbors found for test samples {np.flatnonzero(is_outlier)}. "
-                "Use a larger radius, or give an outlier_label."
+                f"No neighbors found for test samples {np.flatnonzero(is_outlier)}, so they "
+                "have no class. Use a larger radius, or give an outlier_label."
             )
         for vote, label in zip(self._votes, self.outlier_label_, strict=True):
             if label not in vote.classes.tolist():

@@ -62,6 +62,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Copy the training rows. `y` is not used."""
+        vars(self).pop("_index", None)
         self._rule()
         if not callable(self.metric):
             check_choice("metric", self.metric, ("nan_euclidean",))
@@ -73,8 +74,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self._has_values = ~is_blank.all(axis=0)
         self.indicator_ = None
         if self.add_indicator:
-            indicator = MissingIndicator(missing_values=True, error_on_new=False)
-            self.indicator_ = indicator.set_output(transform="default").fit(is_blank)
+            indicator = MissingIndicator(missing_values=1, error_on_new=False)
+            self.indicator_ = indicator.set_output(transform="default").fit(is_blank.view(np.int8))
         return self
 
     def transform(self, X: Any) -> Array:

@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 
 from nearkin._rule import Vote
 from nearkin._runtime.arrays import Floats
-from nearkin._tuning.settings import Settings, check_row_weights
+from nearkin._tuning.settings import Settings
 from nearkin.errors import NearkinWarning
 from nearkin.estimators._base import NeighborsEstimator
 from nearkin.estimators._predicting import means_by_count, means_by_radius
@@ -23,10 +23,9 @@ class _Regressor(RegressorMixin, NeighborsEstimator):
         return self._fit(X, y, sample_weight)
 
     def _read_responses(
-        self, y: Any, sample_weight: Any, rows: int, settings: Settings
+        self, y: Any, weight: Floats | None, rows: int, settings: Settings
     ) -> tuple[dict[str, Any], list[Vote]]:
         values, self._is_2d = read_values(self, y, rows)
-        weight = None if sample_weight is None else check_row_weights(sample_weight, rows)
         return {"values": values, "weight": weight}, []
 
 
@@ -49,6 +48,8 @@ class KNeighborsRegressor(_Regressor, NearestQueries):
     >>> model.predict([[0], [0.5]]).tolist()
     [15.0, 20.0]
     """
+
+    _needs_k = True
 
     def __init__(
         self,
