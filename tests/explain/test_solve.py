@@ -191,8 +191,10 @@ def test_tables(run, examples, tmp_path):
         return json.loads(run("solve", *arguments, "--json"))["prediction"]
 
     points = (examples / "points.csv", "--target", "colour", "-k", "1")
-    assert answer(*points, "--query", "-1,2") == answer(*points, "--query", "x2=2,x1=-1") == "green"
-    assert answer(*points, "--query", "2,-1") == "red"
+    assert answer(*points, "--query", "-1,2") == answer(*points, "--query", "x2=2,x1=-1") == "blue"
+    assert answer(*points, "--query", "2,-1") == "orange"
+    assert 'no value there: "x2"' in run("solve", *points, "--query", "x1=0")
+    assert 'no column "x3"' in run("solve", *points, "--query", "x1=0,x2=0,x3=0", status=2)
     given = tmp_path / "given.csv"
     given.write_text("Distance;y\n1,5;10\n0,5;20\n3;90\n")
     assert answer(given, "--target", "y", "-k", "2") == 15

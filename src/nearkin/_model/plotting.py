@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 Columns = str | Sequence[str] | None
 # More dots than this add ink and bytes, and show no more.
 _MOST_DOTS, _MOST_NAMES = 3_000, 10
-_LINE_STEPS, _MAP_STEPS, _MOST_LEVELS = 300, 120, 300
+_LINE_STEPS, _MOST_LEVELS = 300, 300
+_MAP_ENTRIES = 8_000_000
 _MOST_GROUPS, _CLASSES_CALIBRATED = 10, 3
 
 
@@ -119,7 +120,7 @@ def plot_neighborhood(explanation: "Explanation", columns: Columns, ax: Any) -> 
 
 def plot_fit(model: "Model", columns: Columns, ax: Any) -> Any:
     positions, training = _positions(model, columns), model.predictor.training
-    steps = _LINE_STEPS if len(positions) == 1 else _MAP_STEPS
+    steps = _LINE_STEPS if len(positions) == 1 else _map_steps(model)
     grids = [_grid(model, at, steps) for at in positions]
     places = np.column_stack([axis.ravel() for axis in np.meshgrid(*grids)])
     codes = np.tile(_typical_row(model), (len(places), 1))
@@ -209,6 +210,12 @@ def _sample(rows: int) -> Ints:
     return np.sort(np.random.default_rng(0).choice(rows, _MOST_DOTS, replace=False))
 
 
+def _map_steps(model: "Model") -> int:
+    """Fewer where each cell's prediction is dear."""
+    cost = sum(part.rule.k for part in model.predictor.recipe.parts) + len(model.features)
+    return int(np.clip(np.sqrt(_MAP_ENTRIES / cost), 40, 200))
+
+
 def _grid(model: "Model", position: int, steps: int) -> Floats:
     column = model.schema.features[position]
     if len(column.levels) > _MOST_LEVELS:
@@ -219,6 +226,10 @@ def _grid(model: "Model", position: int, steps: int) -> Floats:
     if column.has_levels:
         return np.arange(len(column.levels), dtype=np.float64)
     least, most = model.checks.least[position], model.checks.most[position]
+    if len(codes := model.predictor.training.codes[:, position]) > _MOST_DOTS and least < most:
+        # A long table's few farthest values would take most of the room.
+        low, high = np.nanquantile(codes, [0.002, 0.998])
+        least, most = (low, high) if low < high else (least, most)
     margin = 0.04 * (most - least) or 0.5
     return np.linspace(least - margin, most + margin, steps)
 

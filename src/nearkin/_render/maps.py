@@ -26,7 +26,7 @@ from nearkin._render.wording import clipped
 from nearkin._runtime.arrays import Array, Floats
 from nearkin._tables import Column
 
-_MOST_SPOKES = 40
+_MOST_SPOKES, _MOST_TICKS = 40, 30
 _SIDES = np.array([[0.0, 1.0], [0.0, -1.0], [1.0, 0.0], [-1.0, 0.0]])
 _COLORS = to_rgba_array([*PALETTE, GRAY])
 
@@ -44,18 +44,20 @@ class Scene:
         ax = prepared(ax, *titles[:2])
         for axis, column in zip((ax.xaxis, ax.yaxis), self.columns, strict=False):
             if column.kind != "number":
-                count = 4 if column.kind in ("date", "time") else 8
+                count = _MOST_TICKS if column.has_levels else 4
                 axis.set_major_locator(MaxNLocator(count, integer=True, min_n_ticks=1))
                 axis.set_major_formatter(FuncFormatter(lambda code, _, c=column: _tick(c, code)))
+        if sum(min(len(level), 16) + 3 for level in self.columns[0].levels) > 60:
+            ax.tick_params(axis="x", labelrotation=90)
         return ax
 
     def key(self, ax: Any, scale: Normalize, responses: Array) -> list[tuple[Any, str]]:
         """Draw a colour bar for numbers; for the classes among `responses`, return legend entries."""
         if self.classes is None:
             if len(self.columns) == 2:
-                bar = ax.figure.colorbar(
-                    ax.scatter([], [], c=[], norm=scale, cmap="viridis"), ax=ax
-                )
+                is_cut = responses.min() < scale.vmin or responses.max() > scale.vmax
+                colors = ax.scatter([], [], c=[], norm=scale, cmap="viridis")
+                bar = ax.figure.colorbar(colors, ax=ax, extend="both" if is_cut else "neither")
                 bar.set_label(label(self.response))
                 bar.ax.yaxis.set_major_formatter(PlainTicks())
                 bar.ax.tick_params(labelsize="small", color=GRAY)
@@ -93,7 +95,9 @@ def _dot(color: Any, **style: Any) -> Line2D:
 
 
 def _scale(values: Array) -> Normalize:
-    return Normalize(float(np.min(values)), float(np.max(values)))
+    """A few extreme values must not take all the colours."""
+    low, high = np.quantile(values, [0.01, 0.99] if values.size > 1000 else [0.0, 1.0])
+    return Normalize(low, high) if low < high else Normalize(values.min(), values.max())
 
 
 def plot_neighbors(
@@ -119,12 +123,12 @@ def plot_neighbors(
         spokes = [(center, place) for place in places]
         ax.add_collection(LineCollection(spokes, colors=GRAY, linewidths=0.8, zorder=1), False)
     sizes = (90 if is_few else 30) * (0.12 + 0.88 * weights / weights.max())
-    rim = {"edgecolors": INK, "linewidths": 0.8 if is_few else 0.3, "zorder": 2}
+    rim = {"edgecolors": INK if is_few or scene.classes else ORANGE, "linewidths": 0.8, "zorder": 2}
     ax.scatter(*places.T, sizes, **rim, **scene.paint(members.responses, scale))
     star = ax.scatter(
         *center,
         220,
-        ORANGE if scene.classes is None else INK,
+        ORANGE if scene.classes is None and is_few else INK,
         marker="*",
         edgecolors="white",
         linewidths=0.7,
@@ -136,7 +140,7 @@ def plot_neighbors(
         ax.set_yticks(present, [label(scene.classes[at]) for at in present])
     key = scene.key(ax, scale, np.concatenate([others.responses, members.responses]))
     _name_points(ax, names, places, center)
-    neighbor = _dot("white", markeredgecolor=INK, markersize=8)
+    neighbor = _dot("white", markeredgecolor=rim["edgecolors"], markersize=8)
     add_legend(ax, [(star, caption), (neighbor, "neighbours"), *key])
     return ax
 
@@ -205,6 +209,7 @@ def plot_regions(scene: Scene, grids: Sequence[Floats], answers: Array, rows: Ro
         linewidths=rim,
         **scene.paint(rows.responses, scale),
     )
+    ax.set(xlim=_edges(grids[0])[[0, -1]], ylim=_edges(grids[1])[[0, -1]])
     if key := scene.key(ax, scale, np.concatenate([answers.ravel(), rows.responses])):
         add_legend(ax, key)
     return ax

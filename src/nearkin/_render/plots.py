@@ -98,7 +98,7 @@ def plot_curve(curve: "Curve", ax: Any = None) -> Any:
     if curve.baseline <= max(min(loss.max(), curve.best_loss + reach), 3 * curve.best_loss):
         entries.append((ax.axhline(curve.baseline, color=GRAY, linestyle="--"), "a constant"))
         reach = max(reach, 1.3 * (curve.baseline - curve.best_loss))
-    if 0 < reach < ax.get_ylim()[1] - curve.best_loss:
+    if 0 < 2 * reach < ax.get_ylim()[1] - curve.best_loss:
         ax.set_ylim((loss - error).min() - 0.05 * reach, curve.best_loss + reach)
     if k[-1] >= 30 * k[0]:
         ax.set_xscale("log")
@@ -125,8 +125,10 @@ def plot_agreement(
             drawn = ax.errorbar(predicted, actual, error, fmt="o", color=color, lw=1, markersize=5)
         entries.append((drawn, name))
     ends = (min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1]))
-    (ideal,) = ax.plot(ends, ends, color=GRAY, linestyle="--", linewidth=1, zorder=0)
-    ax.set(xlim=ends, ylim=ends)
+    # Rare events range far beyond their predictions, which a shared scale would squeeze to a line.
+    is_squeezed = series[0][3] is None and np.ptp(ends) > 5 * np.ptp(ax.get_xlim())
+    (ideal,) = ax.plot(ends, ends, scalex=False, color=GRAY, linestyle="--", linewidth=1, zorder=0)
+    ax.set(xlim=ax.get_xlim() if is_squeezed else ends, ylim=ends)
     add_legend(ax, [*entries, (ideal, "ideal")])
     return ax
 

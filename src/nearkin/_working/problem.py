@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from nearkin._predictor import Training
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._tables import Column, ReadOptions, quote
 from nearkin._tables.column import UNSEEN
-from nearkin._tables.spelling import BLANK_MARKERS, counted, fold, level_key, option
+from nearkin._tables.spelling import BLANK_MARKERS, counted, fold, level_key, listing, option
 from nearkin.errors import NearkinError
 
 MAX_ROWS, MAX_COLUMNS = 1_000, 50
@@ -86,6 +86,9 @@ def table_problem(
     responses = _tables.read_target(table, target, task)
     notices = [*table.notices, *responses.notices]
     if distances is None:
+        if features is None and isinstance(query, dict):
+            features = list(query)
+            notices += _columns_not_named(table, [*features, target, id])
         found = _tables.choose_features(table, features=features, reserved=[target, id])
         codes, columns, notices = found.codes, found.columns, notices + found.notices
         _check_size(0, len(columns))
@@ -107,6 +110,12 @@ def table_problem(
         responses.column.name,
         tuple(notices),
     )
+
+
+def _columns_not_named(table: "_tables.Table", names: list[Any]) -> list[str]:
+    named = {table.find(name) for name in names if name is not None}
+    others = [quote(name) for name in table.frame.columns if name not in named]
+    return [f"Not used, as the query has no value there: {listing(others)}."] if others else []
 
 
 def _training(codes: Floats, columns: list[Column], values: Array, classes: Any) -> Training:
@@ -196,7 +205,7 @@ def _coded_query(query: Any, columns: list[Column], notices: list[str]) -> Float
         advice = f"Leave other columns out with {option('id')} or {option('features')}."
         _check_query_length(len(items), columns, [advice, *notices])
         query = dict(zip((column.name for column in columns), items, strict=True))
-    codes = _tables.encode(_tables.read_table(query), columns).codes[0]
+    codes = _tables.encode(replace(_tables.read_table(query), name="the query"), columns).codes[0]
     for column, code in zip(columns, codes, strict=True):
         if math.isnan(code) or (column.has_levels and code == UNSEEN):
             raise NearkinError(
