@@ -100,6 +100,17 @@ def test_a_lazy_frame_of_queries(monkeypatch):
     pd.testing.assert_frame_equal(found.compute(), expected, rtol=1e-12)
 
 
+@pytest.mark.parametrize("is_sharded", [True, False])
+def test_results_line_up_with_queries_read_from_parquet(tmp_path, is_sharded):
+    sharded, whole = both()
+    dd.from_pandas(NEW, npartitions=9).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path, calculate_divisions=is_sharded)[[*FEATURES, "policy"]]
+    results = distributed.predict(sharded if is_sharded else whole, frame)
+    found = frame.assign(quote=results.prediction).compute()
+    assert found.policy.tolist() == NEW.policy.tolist()
+    np.testing.assert_allclose(found.quote, whole.predict(NEW), rtol=1e-12)
+
+
 def test_a_blank_query_is_measured_against_the_whole_table():
     table = policies(900, blanks=False).sort_values("age", ignore_index=True)
     assert_same(*both(table, weights="distance"))

@@ -1,5 +1,6 @@
 """`distributed.predict`."""
 
+import operator
 from dataclasses import replace
 from typing import Any
 
@@ -44,22 +45,29 @@ def predict(model: Model, frame: Any, interval: float | None = None) -> Any:
     meta = _tabulate(frame._meta, model, interval, 0, 0)
     # Calibrated here, or every worker would do it again.
     fitted = model.fitted if interval is None else replace(model.fitted, held_out=model.held_out)
-    partitions = frame.to_delayed()
     if isinstance(model, ShardedModel):
-        results = _from_shards(model, fitted, partitions, interval, meta)
-    else:
-        (copy,) = keep([constant(Model(model.schema, model.settings, fitted))])
-        results = [
-            task(_tabulate, rows, copy, interval, at, 0) for at, rows in enumerate(partitions)
-        ]
-    return dd.from_delayed(results, meta, frame.divisions, verify_meta=False)
+        frame = frame.optimize()  # which may join partitions
+        results = _from_shards(model, fitted, frame.to_delayed(), interval, meta)
+        return dd.from_delayed(results, meta, frame.divisions, verify_meta=False)
+    (copy,) = keep([constant(Model(model.schema, model.settings, fitted))])
+    # Dask makes reading and predicting one task, which goes to whichever worker is free.
+    return frame.map_partitions(
+        _tabulate_partition, copy, interval, meta=meta, enforce_metadata=False
+    )
+
+
+def _tabulate_partition(
+    rows: pd.DataFrame, model: Model, interval: float | None, partition_info: Any = None
+) -> pd.DataFrame:
+    return _tabulate(rows, model, interval, partition_info["number"], 0)
 
 
 def _features_only(frame: Any, model: Model) -> Any:
-    """Other columns need not even be read."""
+    """Not by projection, to which Dask responds by joining partitions that should be shared out."""
     header = _tables.read_table(pd.DataFrame(columns=frame.columns))
     wanted = {header.find(column.name) for column in model.schema.features}
-    return frame[[label for label in frame.columns if str(label) in wanted]]
+    labels = [label for label in frame.columns if str(label) in wanted]
+    return frame.map_partitions(operator.getitem, labels, meta=frame._meta[labels])
 
 
 def _as_table(rows: pd.DataFrame, partition: int, before: int) -> Table:
