@@ -105,7 +105,8 @@ def test_files_fitting_and_text_work_too(tmp_path):
     training.to_csv(tmp_path / "training.csv", index=False)
     training.head(9).to_parquet(tmp_path / "new.parquet")
     new = training.head(9)
-    in_pieces = pl.concat([pl.from_pandas(training)] * 2, rechunk=False)
+    whole = pl.from_pandas(training).with_columns(tags=pl.lit([1]), place=pl.struct("town", "age"))
+    in_pieces = pl.concat([whole] * 2, rechunk=False)
 
     def work():
         model = nearkin.fit(tmp_path / "training.csv", "cost", k=3)
@@ -117,6 +118,7 @@ def test_files_fitting_and_text_work_too(tmp_path):
             model.predict(in_pieces.slice(29_998, 5)),
             [str(model.explain(new.head(1))), str(model.evaluate(new.dropna()))],
             nearkin.fit(in_pieces, "claimed", k=3).predict_proba(new),
+            nearkin.fit(in_pieces, "cost", k=3).predict(in_pieces.slice(20_000, 20_000)),
             estimator.predict(new.iloc[:, :7]),
         ]
 

@@ -176,3 +176,26 @@ def test_workbook_limits(save_book, monkeypatch):
 def test_a_cell_beyond_the_named_columns_is_kept(save_book):
     path = save_book(data=[["x", "y"], *[[1, 2]] * 150, [1, 2, "check"]])
     assert read_table(path).frame.row(-1) == (1, 2, "check")
+
+
+def test_a_damaged_parquet_file_prints_nothing_of_its_own(tmp_path, capfd):
+    path, rng = tmp_path / "rows.parquet", np.random.default_rng(0)
+    pl.DataFrame({"a": np.arange(50.0), "b": ["x", None] * 25}).write_parquet(path)
+    whole, panics = path.read_bytes(), 0
+    footer = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
+    # The footer starts with the schema, and the sizes and places of the columns.
+    for position in range(footer, footer + 150):
+        path.write_bytes(whole[:position] + bytes([rng.integers(100, 127)]) + whole[position + 1 :])
+        try:
+            read_table(path)
+        except NearkinError as error:
+            panics += isinstance(error.__cause__, pl.exceptions.PanicException)
+    assert capfd.readouterr().err == "", f"after {panics} panics"
+
+
+def test_long_pandas_columns_are_read_as_short_ones_are():
+    moments = pd.to_datetime(["2024-01-01 01:00", None]).tz_localize("Europe/Zurich")
+    short = pd.DataFrame({"town": ["Bern", None], "at": moments, "n": pd.array([None, 2], "Int64")})
+    columns = choose_features(read_table(short), keep_all=True).columns
+    codes = encode(read_table(pd.concat([short] * 1500)), columns).codes
+    assert_array_equal(codes, [[0, 19723, np.nan], [1, np.nan, 2]] * 1500)

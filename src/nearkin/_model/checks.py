@@ -72,7 +72,7 @@ class Checks:
         outside = np.flatnonzero((codes < self.low) | (codes > self.high))
         rows, columns = np.divmod(outside, codes.shape[1])
         is_far[rows] = False
-        for position in np.flatnonzero(np.bincount(columns)):
+        for position in np.flatnonzero(np.bincount(columns)).tolist():
             column = self._features[position]
             span = f"{column.show(self.least[position])} to {column.show(self.most[position])}"
             said = f"is far outside the training range, {span}; check the units"

@@ -94,17 +94,18 @@ def _outcome(folder: str, function: Any, args: Any, kwargs: Any) -> tuple[Any, E
 
 
 def _pickled(value: Any) -> bytes:
-    """A frame goes column by column: pickling one whole may take Polars' threads too."""
+    """Frames go column by column, each in one piece, or pickling them would take the threads too."""
     import copyreg
     import pickle
 
-    from polars import DataFrame
-
-    def by_column(frame: DataFrame) -> tuple[Any, ...]:
-        return DataFrame, ({column.name: column.rechunk() for column in frame},)
+    from polars import DataFrame, Series
 
     pickler = pickle.Pickler(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-    pickler.dispatch_table = {**copyreg.dispatch_table, DataFrame: by_column}
+    pickler.dispatch_table = {
+        **copyreg.dispatch_table,
+        DataFrame: lambda frame: (DataFrame, (frame.to_dict(),)),
+        Series: lambda column: column.rechunk().__reduce_ex__(pickle.HIGHEST_PROTOCOL),
+    }
     pickler.dump(value)
     return buffer.getvalue()
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,14 +13,15 @@ from nearkin._runtime.arrays import Array, Bools, Floats, Ints
 from nearkin._runtime.forks import has_lost_threads
 from nearkin._tables.frames import as_text
 from nearkin._tables.spelling import is_blank_word, quote
-from nearkin._tables.table import Table
+from nearkin._tables.table import Table, as_series
 from nearkin.errors import NearkinError
 
 Result = TypeVar("Result")
 
+_NUMPY_KINDS = {"b": pl.Boolean(), "i": pl.Int64(), "u": pl.UInt64(), "f": pl.Float64()}
 _SAMPLE_SIZE = 2000
 # Python goes through fewer cells than this sooner than Polars plans a query.
-_FEW_CELLS = 1000
+_FEW_CELLS = 2000
 _ROWS_WORTH_THREADS = 20_000
 
 
@@ -45,11 +46,20 @@ class Cells:
     @_once
     def values(self) -> pl.Series:
         # Polars would take a name such as "*" or "^a$" for a pattern.
-        return self.table.frame.get_column(self.name).alias("cell")
+        return as_series(self.table.columns[self.name]).alias("cell")
 
     @_once
     def dtype(self) -> pl.DataType:
-        return self.values.dtype
+        """For NumPy's numbers, the widest type of their kind."""
+        given = self.table.columns[self.name]
+        return given.dtype if isinstance(given, pl.Series) else _NUMPY_KINDS[given.dtype.kind]
+
+    def floats(self) -> Floats:
+        """The values of a column that its source typed as numbers, with NaN for a blank."""
+        given = self.table.columns[self.name]
+        if isinstance(given, pl.Series):
+            return given.cast(pl.Float64).to_numpy()
+        return np.ascontiguousarray(given, np.float64)
 
     @property
     def is_text(self) -> bool:
@@ -63,12 +73,16 @@ class Cells:
 
     @property
     def _suits_python(self) -> bool:
-        return len(self.values) < _FEW_CELLS or has_lost_threads()
+        return len(self.table) < _FEW_CELLS or has_lost_threads()
+
+    @_once
+    def _text_list(self) -> list[str | None]:
+        return self.text.to_list()
 
     @_once
     def _tally(self) -> tuple[list[str] | pl.Series, Ints]:
         if self._suits_python:
-            counts = Counter(self.text.to_list())
+            counts: Counter[Any] = Counter(self._text_list)
             del counts[None]
             return list(counts), np.array(list(counts.values()), np.int64)
         texts, numbers = self.text.drop_nulls().value_counts().get_columns()
@@ -112,12 +126,13 @@ class Cells:
 
     @_once
     def _positions(self) -> Ints:
-        blank = len(self.counts)
         if self._suits_python:
-            known = {text: position for position, text in enumerate(self.distinct_list)}
-            return np.array([known.get(text, blank) for text in self.text.to_list()], np.int64)
+            known = {text: at for at, text in enumerate([*self.distinct_list, None])}
+            return np.fromiter(map(known.__getitem__, self._text_list), np.int64, len(self.table))
         positions = self.text.cast(pl.Enum(self.distinct)).to_physical().cast(pl.Int64)
-        return positions.fill_null(blank).to_numpy()
+        return (
+            positions.fill_null(len(self.counts)) if positions.has_nulls() else positions
+        ).to_numpy()
 
     def spread(self, per_distinct: Array | Sequence[float], blank: float) -> Array:
         """A value for each row, from a value for each distinct text."""

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from nearkin._tables.spelling import BLANK_WORDS, level_key, quote
 from nearkin.errors import ModelFileError
@@ -132,10 +133,10 @@ def encode_row(row: Mapping[Any, Any], columns: Sequence[Column]) -> list[float]
             return None
         value: Any = row[column.name]
         if value is None or (isinstance(value, float) and value != value):
-            code = column.blank_code if column.has_blank or not column.has_levels else None
+            code = column.blank_code if column.has_blank or column.kind != "category" else None
             blanks += 1
         elif column.kind == "number":
-            is_plain = isinstance(value, (float, int, Integral)) and -1e300 < value < 1e300
+            is_plain = isinstance(value, (float, int, np.integer)) and -1e300 < value < 1e300
             code = float(value) if is_plain else None
         else:
             code = _plain_date(value) if column.kind == "date" else _known_level(value, column)

@@ -86,14 +86,14 @@ def _candidates(
     table: Table, features: Iterable[Any] | None, ignore: Iterable[Any], reserved: Iterable[Any]
 ) -> list[str]:
     taken = _find_all(table, reserved)
-    wanted = set(table.frame.columns) if features is None else _find_all(table, features)
+    wanted = set(table.columns) if features is None else _find_all(table, features)
     if features is not None and wanted & taken:
         raise NearkinError(
             f"Column {quote(min(wanted & taken))} has another use, as the target, an id or a "
             f"weight, so it cannot be a feature too. Take it out of {option('features')}."
         )
     wanted -= taken | _find_all(table, ignore)
-    return [name for name in table.frame.columns if name in wanted]
+    return [name for name in table.columns if name in wanted]
 
 
 def _infer(cells: Cells, keep: bool, other_features: int) -> Typed | str:

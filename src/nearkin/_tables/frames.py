@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.arrays import Array
 from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
 from nearkin._tables.spelling import quote
-from nearkin._tables.table import check_names, check_width
+from nearkin._tables.table import Values, check_names, check_width
 from nearkin.errors import NearkinError
 
 SOURCE = "the table"
@@ -29,7 +28,7 @@ _PLAIN_TYPES: list[tuple[set[type], Any]] = [
 ]
 
 
-def to_polars(source: Any) -> pl.DataFrame:
+def columns_of(source: Any) -> dict[str, Values]:
     """Anything held in memory that can be taken for a table, with all of its rows."""
     if isinstance(source, pl.LazyFrame):
         if has_lost_threads():
@@ -37,7 +36,7 @@ def to_polars(source: Any) -> pl.DataFrame:
         source = source.collect()
     if isinstance(source, pl.DataFrame):
         check_width(source.width, SOURCE)
-        return source
+        return dict(source.to_dict())
     if _is_pandas(source, "DataFrame"):
         return _assemble(list(zip(source.columns.tolist(), _pandas_columns(source), strict=True)))
     if _is_pandas(source, "Series") or isinstance(source, Mapping):
@@ -53,7 +52,7 @@ def to_polars(source: Any) -> pl.DataFrame:
         return _from_items([(label, [row.get(label) for row in source]) for label in labels])
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
         check_names(list(source.schema.names), SOURCE)
-        return _from_arrow(source)
+        return columns_of(_from_arrow(source))
     raise NearkinError(
         f"Cannot read a table from this {type(source).__name__}. Pass a path, a pandas, Polars or "
         "Arrow table, a dict, a list of dicts, or a NumPy array with two dimensions."
@@ -142,7 +141,7 @@ def _is_pandas(source: Any, kind: str) -> bool:
     return pandas is not None and isinstance(source, getattr(pandas, kind))
 
 
-def _from_items(items: list[tuple[Any, Any]]) -> pl.DataFrame:
+def _from_items(items: list[tuple[Any, Any]]) -> dict[str, Values]:
     """Labelled columns, among which a single value stands for the same in every row."""
     columns = [(label, _from_values(values)) for label, values in items]
     height = max((len(column) for _, column in columns if column is not None), default=1)
@@ -154,13 +153,13 @@ def _from_items(items: list[tuple[Any, Any]]) -> pl.DataFrame:
     )
 
 
-def _from_values(values: Any) -> pl.Series | None:
+def _from_values(values: Any) -> Values | None:
     if isinstance(values, pl.Series):
         return values
     if _is_pandas(values, "Series"):
         return _from_pandas(values)
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
-        return _from_numeric(values)
+        return series_of(values.tolist()) if hasattr(values, "mask") else values
     if isinstance(values, np.ndarray):
         return series_of(list(values)) if values.ndim else None
     if _is_pandas(values, "Categorical"):
@@ -172,16 +171,11 @@ def _from_values(values: Any) -> pl.Series | None:
     return None
 
 
-def _from_numeric(values: Array) -> pl.Series:
-    dtype = values.dtype.newbyteorder("=") if values.itemsize <= 8 else np.float64
-    return pl.Series(np.ascontiguousarray(values, dtype), nan_to_null=True)
-
-
-def _pandas_columns(frame: Any) -> list[pl.Series]:
+def _pandas_columns(frame: Any) -> list[Values]:
     # pandas takes longer to hand out one short column than all the numbers together.
-    dtype, *others = set(frame.dtypes.tolist()) or [None]
+    dtype, *others = set(frame.dtypes.values) or [None]
     if not others and _is_numeric(dtype):
-        return [_from_numeric(values) for values in frame.to_numpy().T]
+        return list(frame.values.T)
     return [_from_pandas(column) for _, column in frame.items()]
 
 
@@ -189,14 +183,14 @@ def _is_numeric(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
-def _from_pandas(native: Any) -> pl.Series:
+def _from_pandas(native: Any) -> Values:
     dtype = native.dtype
     if _is_numeric(dtype):
-        return _from_numeric(native.values)
+        return native.values
     if dtype.name == "category":
         return _from_categorical(native.array)
     is_arrow = getattr(dtype, "storage", None) == "pyarrow"
-    if is_arrow and (dtype.kind in "Mm" or (dtype.type is str and len(native) > 1000)):
+    if is_arrow and (dtype.kind in "Mm" or dtype.type is str):
         return pl.Series(native.array.__arrow_array__().combine_chunks())
     if dtype.kind in "Mm":
         # A time zone becomes UTC.
@@ -211,7 +205,7 @@ def _from_categorical(categorical: Any) -> pl.Series:
     return pl.Series([*levels, None], dtype=dtype)[categorical.codes % np.int64(len(levels) + 1)]
 
 
-def _assemble(columns: list[tuple[Any, pl.Series]]) -> pl.DataFrame:
+def _assemble(columns: list[tuple[Any, Values]]) -> dict[str, Values]:
     check_names([str(label) for label, _ in columns], SOURCE)
     for label, column in columns:
         if len(column) != len(columns[0][1]):
@@ -219,7 +213,7 @@ def _assemble(columns: list[tuple[Any, pl.Series]]) -> pl.DataFrame:
                 f"Column {quote(label)} has {len(column):,} values and column "
                 f"{quote(columns[0][0])} has {len(columns[0][1]):,}. Give each the same number."
             )
-    return pl.DataFrame({str(label): column for label, column in columns})
+    return {str(label): column for label, column in columns}
 
 
 def _to_pandas(frame: pl.DataFrame, source: Any) -> Any:

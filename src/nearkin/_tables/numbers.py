@@ -41,9 +41,7 @@ def holds_numbers(cells: Cells) -> bool:
 def to_numbers(cells: Cells, remedy: str, trained: Column | None = None) -> Numbers:
     """A column's numbers, with NaN for a blank. Anything else is an error naming the cell."""
     if holds_numbers(cells):
-        is_ready = isinstance(cells.dtype, pl.Float64)
-        floats = cells.values if is_ready else cells.values.cast(pl.Float64)
-        return _finite(cells, Numbers(floats.to_numpy()))
+        return _finite(cells, Numbers(cells.floats()))
     if plain := plain_numbers(cells, trained):
         return plain
     mark = _decimal_mark(cells, trained)
@@ -112,7 +110,7 @@ def _cast(texts: pl.Series, mark: str) -> Floats | None:
 
 def _finite(cells: Cells, numbers: Numbers) -> Numbers:
     infinite = np.isinf(numbers.values)
-    if infinite.any():
+    if np.count_nonzero(infinite):
         raise cells.error(infinite, "is infinite. Correct the cell, or leave it blank.")
     return numbers
 

@@ -13,13 +13,13 @@ import numpy as np
 
 from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
 from nearkin._tables.delimited import read_delimited
-from nearkin._tables.frames import SOURCE, to_polars
+from nearkin._tables.frames import SOURCE, columns_of
 from nearkin._tables.header import Header, no_rows
 from nearkin._tables.layout import Grid, describe, join
 from nearkin._tables.options import ReadOptions
 from nearkin._tables.parquet import read_parquet
 from nearkin._tables.spelling import listing, printable
-from nearkin._tables.table import Table, check_names
+from nearkin._tables.table import Table, Values, check_names
 from nearkin.errors import NearkinError
 
 _DEFAULTS = ReadOptions()
@@ -37,8 +37,9 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
         return source
     if isinstance(source, (str, os.PathLike)):
         return _read_whole_file(source, options)
-    frame = to_polars(source)
-    return Table(frame, SOURCE, np.arange(1, frame.height + 1), options)
+    columns = columns_of(source)
+    height = len(next(iter(columns.values()), ()))
+    return Table(columns, SOURCE, np.arange(1, height + 1), options)
 
 
 def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Table]:
@@ -111,12 +112,11 @@ def _table(header: Header, grid: Grid, name: str, options: ReadOptions, is_first
     # A blank name can stay blank only once; the others are named as pandas names them.
     names = [label or (f"Unnamed: {at}" if at else "") for at, label in enumerate(header.names)]
     check_names(names, name)
-    frame = grid.cells.clone()
-    frame.columns = names
+    columns: dict[str, Values] = dict(zip(names, grid.cells.get_columns(), strict=True))
     notices = describe(grid.skipped, name)
     if header.is_invented and is_first:
         notices.insert(0, f"{name} has no header row, so its columns are named {listing(names)}.")
-    return Table(frame, name, grid.row_numbers, options, notices, has_nulls=False)
+    return Table(columns, name, grid.row_numbers, options, notices, has_nulls=False)
 
 
 def _read_parquet(
@@ -125,5 +125,7 @@ def _read_parquet(
     readings: dict[str, str] = {}
     start = 1
     for frame in read_parquet(data, name, in_batches):
-        yield Table(frame, name, np.arange(frame.height) + start, options, readings=readings)
+        yield Table(
+            columns_of(frame), name, np.arange(frame.height) + start, options, readings=readings
+        )
         start += frame.height

@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime.arrays import Array, Ints
-from nearkin._runtime.forks import needs_polars_threads
 from nearkin._tables.limits import MAX_COLUMNS
 from nearkin._tables.options import ReadOptions
 from nearkin._tables.spelling import fold, listing, option, quote
@@ -22,12 +21,15 @@ from nearkin.errors import NearkinError
 if hasattr(signal, "siginterrupt"):
     signal.siginterrupt(signal.SIGINT, True)
 
+# A caller's numbers stay in NumPy: handing a short column to Polars takes longer than using it.
+Values = pl.Series | Array
+
 
 @dataclass(eq=False)
 class Table:
-    """Rows of a file or a frame. `frame` holds the cells as they were given."""
+    """Rows of a file or a frame. `columns` holds the cells as they were given."""
 
-    frame: pl.DataFrame
+    columns: dict[str, Values]
     name: str
     # Counted from 1, and in a text file or a workbook as a spreadsheet counts them.
     row_numbers: Ints
@@ -41,7 +43,11 @@ class Table:
     readings: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return self.frame.height
+        return len(self.row_numbers)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame({name: as_series(values) for name, values in self.columns.items()})
 
     def where(self, row: int, column: str | None = None) -> str:
         """The place of the row at this position, or of one of its cells, for a message."""
@@ -52,9 +58,8 @@ class Table:
         """The rows at these positions, or under this mask. They keep their row numbers."""
         rows = np.asarray(rows)
         positions = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
-        return replace(
-            self, frame=_rows_at(self.frame, positions), row_numbers=self.row_numbers[positions]
-        )
+        columns = {name: values[positions] for name, values in self.columns.items()}
+        return replace(self, columns=columns, row_numbers=self.row_numbers[positions])
 
     def has(self, name: object) -> bool:
         """Whether `find` would find this column."""
@@ -73,10 +78,12 @@ class Table:
         raise NearkinError(f"{self.name} has no column {quote(name)}. {self._advice(str(name))}")
 
     def _matches(self, name: str) -> list[str]:
-        for spell in (str, fold, _without_joiners):
+        if name in self.columns:
+            return [name]
+        for spell in (fold, _without_joiners):
             if spell not in self._names:
                 names = self._names[spell] = {}
-                for column in self.frame.columns:
+                for column in self.columns:
                     names.setdefault(spell(column), []).append(column)
             if matches := self._names[spell].get(spell(name)):
                 return matches
@@ -87,19 +94,21 @@ class Table:
         return {}
 
     def _advice(self, name: str) -> str:
-        columns = {fold(column): column for column in self.frame.columns}
+        columns = {fold(column): column for column in self.columns}
         if closest := difflib.get_close_matches(fold(name), columns, n=1):
             advice = f"Did you mean {quote(columns[closest[0]])}?"
         else:
-            advice = f"Its columns are {listing([quote(c) for c in self.frame.columns], 12)}."
-        if self.separator and self.frame.width == 1:
+            advice = f"Its columns are {listing([quote(c) for c in self.columns], 12)}."
+        if self.separator and len(self.columns) == 1:
             advice += f" If that is several columns, pass {option('separator')}."
         return " ".join([advice, *self.notices[:1]])
 
 
-@needs_polars_threads
-def _rows_at(frame: pl.DataFrame, positions: Ints) -> pl.DataFrame:
-    return frame[positions]
+def as_series(values: Values) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    dtype = values.dtype.newbyteorder("=") if values.itemsize <= 8 else np.float64
+    return pl.Series(np.ascontiguousarray(values, dtype), nan_to_null=True)
 
 
 def _without_joiners(name: str) -> str:
@@ -110,11 +119,11 @@ def _without_joiners(name: str) -> str:
 def check_names(names: Sequence[str], source: str) -> None:
     """Refuse a header that is too wide, or that repeats a name."""
     check_width(len(names), source)
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise NearkinError(
-                f"{source}: {count} columns are named {quote(name)}. Give each a name of its own."
-            )
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise NearkinError(
+            f"{source}: {count} columns are named {quote(name)}. Give each a name of its own."
+        )
 
 
 def check_width(width: int, source: str) -> None:

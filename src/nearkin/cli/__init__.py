@@ -1,5 +1,7 @@
 """The command line: arguments in, calls out."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -14,6 +16,8 @@ _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command; returns the exit status."""
+    # Python's last search for garbage, through all of Numba, takes longer than many a prediction.
+    atexit.register(gc.freeze)
     if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO) and sys.stdout is sys.__stdout__:
         # Under PYTHONUNBUFFERED, a write that a full disk cut short would pass for a whole one.
         buffer = os.fdopen(sys.stdout.fileno(), "wb", closefd=False)
