@@ -39,10 +39,8 @@ def main(count: int = 40, seed: int = 0) -> None:
             for each in (None, "sweep", "tree", "scan")
         ]
         ratios.append(times.pop(None) / min(times.values()))
-        print(
-            f"| {name}: {rows.shape}, {len(queries)} queries, k = {k} | {' | '.join(cells)} | {ratios[-1]:.2f} |",
-            flush=True,
-        )
+        shape = f"{name}: {rows.shape}, {len(queries)} queries, k = {k}"
+        print(f"| {shape} | {' | '.join(cells)} | {ratios[-1]:.2f} |", flush=True)
     behind = sum(ratio > 1.2 for ratio in ratios)
     print(
         f"\nGeometric mean {geometric_mean(ratios):.2f}, worst {max(ratios):.2f}; {behind} over 1.2."

@@ -12,11 +12,9 @@ from nearkin.settings import WEIGHTS
 def table(kind):
     rows, queries = oracle.draw(kind, 7, 90, 12, 2)
     rng = np.random.default_rng(8)
-    values, labels, weight = (
-        rng.normal(size=(90, 2)),
-        rng.integers(0, 3, (90, 1)),
-        rng.uniform(0.5, 2, 90),
-    )
+    values = rng.normal(size=(90, 2))
+    labels = rng.integers(0, 3, (90, 1))
+    weight = rng.uniform(0.5, 2, 90)
     index = Index(rows, Metric())
     cells = np.column_stack([values, labels == np.arange(3)])
     return rows, queries, index, Responses(index.groups, values, labels, 3, weight), cells, weight
@@ -58,10 +56,8 @@ def test_every_k_equals_a_refit(kind, kernel, ties, leaves_out):
 @pytest.mark.parametrize("ties", ["share", "all", "first"])
 def test_members_and_quantiles(kind, ties):
     rows, queries, index, responses, cells, row_weight = table(kind)
-    quantiles, levels = (
-        Quantiles(index.groups, cells[:, 0], row_weight),
-        np.array([0.0, 0.1, 0.5, 0.93, 1.0]),
-    )
+    quantiles = Quantiles(index.groups, cells[:, 0], row_weight)
+    levels = np.array([0.0, 0.1, 0.5, 0.93, 1.0])
     batches = []
     weigh_neighborhoods(index, queries, responses, Rule(14, "triangular", ties), batches.append)
     assert sum(len(weighed.position) for weighed in batches) == len(queries)

@@ -35,11 +35,9 @@ def left_out_estimates(rows, cells, row_weight, k, **rule):
 )
 def test_the_curve_of_numbers_equals_refits(kind, kernel, ties, loss):
     rng = np.random.default_rng(0)
-    rows, y, weight = (
-        oracle.draw(kind, 1, 30, 0, 2)[0],
-        rng.gamma(2, size=30),
-        rng.uniform(0.2, 3, 30),
-    )
+    rows = oracle.draw(kind, 1, 30, 0, 2)[0]
+    y = rng.gamma(2, size=30)
+    weight = rng.uniform(0.2, 3, 30)
     curve = nearkin.choose_k(
         rows, y, k=range(1, 30), weights=kernel, ties=ties, loss=loss, sample_weight=weight
     )
@@ -56,10 +54,8 @@ def test_the_curve_of_numbers_equals_refits(kind, kernel, ties, loss):
 
 @pytest.mark.parametrize("loss", ["brier", "log_loss", "error_rate", "balanced_error"])
 def test_the_curve_of_classes_equals_refits(loss):
-    rows, y = (
-        oracle.draw("tie-heavy", 2, 40, 0, 3)[0],
-        np.random.default_rng(3).choice(3, 40, p=[0.5, 0.3, 0.2]),
-    )
+    rows = oracle.draw("tie-heavy", 2, 40, 0, 3)[0]
+    y = np.random.default_rng(3).choice(3, 40, p=[0.5, 0.3, 0.2])
     cells = y[:, None] == np.arange(3)
     curve = nearkin.choose_k(rows, y, k=range(1, 40), task="classification", loss=loss)
     for k, found in zip(curve.k, curve.loss, strict=True):

@@ -81,12 +81,10 @@ def measure_rows(
     last = len(rows) - 1
     for i in range(0, len(rows), 4):
         second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        a, b, c, d = (
-            points[rows[i]],
-            points[rows[second]],
-            points[rows[third]],
-            points[rows[fourth]],
-        )
+        a = points[rows[i]]
+        b = points[rows[second]]
+        c = points[rows[third]]
+        d = points[rows[fourth]]
         sum_a = sum_b = sum_c = sum_d = 0.0
         for j in range(len(query)):
             sum_a = _add_gap(

@@ -28,11 +28,9 @@ def nearest_rows(
         for cell in (ahead, ahead + k // 2, ahead + k - 1):
             simd.prefetch(distances, cell)
             simd.prefetch(rows, cell)
-        own, out_distance, out_row = (
-            own_of(left_out, query),
-            distances[position[query]],
-            rows[position[query]],
-        )
+        own = own_of(left_out, query)
+        out_distance = distances[position[query]]
+        out_row = rows[position[query]]
         distance = lists.distance[lists.start[query] : lists.stop[query]]
         point = lists.point[lists.start[query] : lists.stop[query]]
         if not len(groups.row) and own.row < 0:
@@ -50,10 +48,8 @@ def nearest_rows(
                 take_earliest(groups, point[first:end], own, k - filled, taken[first:end])
             for entry in range(first, end):
                 for number in range(taken[entry]):
-                    out_distance[filled], out_row[filled] = (
-                        distance[first],
-                        taken_row(groups, point[entry], own, number),
-                    )
+                    out_distance[filled] = distance[first]
+                    out_row[filled] = taken_row(groups, point[entry], own, number)
                     filled += 1
             if end - first > 1:
                 sort_entries(out_distance[run:filled], out_row[run:filled], (filled - run) // 2)

@@ -20,10 +20,8 @@ def nearest_centers(pairs: Ints, centers: Ints, cell: Ints, best: Ints) -> None:
         for i in range(TILE):
             simd.store(best, i * LANES, simd.splat(int32(EMPTY_LANE), LANES))
         for block in range(len(centers)):
-            scores, numbers = (
-                score_tile(EUCLIDEAN, centers[block], rows),
-                simd.lane_numbers(LANES) + block * LANES,
-            )
+            scores = score_tile(EUCLIDEAN, centers[block], rows)
+            numbers = simd.lane_numbers(LANES) + block * LANES
             for i in range(TILE):
                 # The centre's number replaces the score's lowest bits, so one maximum finds both.
                 marked = (scores[i] & -MAX_CELLS) | numbers

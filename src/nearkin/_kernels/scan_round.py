@@ -43,10 +43,8 @@ def _round_numbers(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[fl
         nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
         simd.store(places, i, simd.convert(nearest, np.int16))
         rest = simd.magnitude(exact - nearest)
-        lengths, residuals = (
-            lengths + nearest * nearest,
-            residuals + (rest if norm == MANHATTAN else rest * rest),
-        )
+        lengths = lengths + nearest * nearest
+        residuals = residuals + (rest if norm == MANHATTAN else rest * rest)
     length, residual = simd.real_sum(lengths), simd.real_sum(residuals)
     for i in range(whole, len(row)):
         length, residual = _round_one(

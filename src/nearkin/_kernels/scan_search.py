@@ -110,10 +110,8 @@ def _pool(group: Group, query: int) -> Pool:
 @helper
 def _set_limit(group: Group, query: int, limit: float, slack: Slack) -> None:
     # The two added cover the dropped bits in the distances to the centre and to the row.
-    group.limits[0, query], group.limits[1, query] = (
-        limit,
-        key_distance(limit, slack) * 1.00001 + 2.0,
-    )
+    group.limits[0, query] = limit
+    group.limits[1, query] = key_distance(limit, slack) * 1.00001 + 2.0
     group.floor[query] = (
         math.floor((group.rounded.size[query] - min(limit, _LARGEST_KEY)) / 2.0) - 1
     )
@@ -152,10 +150,8 @@ def _score_block(
     scores, done = begin_scores(lines), 0
     for stage in range(first_stage, len(cells.stages.end)):
         scores = add_scores(norm, scores, lines, rows, done, cells.stages.end[stage])
-        done, tail = (
-            cells.stages.end[stage],
-            simd.load(cells.tails[uint64(block)], stage * LANES, LANES),
-        )
+        done = cells.stages.end[stage]
+        tail = simd.load(cells.tails[uint64(block)], stage * LANES, LANES)
         best = _best_lead(tail & 0, 0)
         for i in range(TILE):
             query_tail = group.tails[
@@ -262,10 +258,8 @@ def _choose_active(norm: int, cells: Cells, group: Group, cell: int, at_home: bo
 @helper
 def _start_query(norm: int, cells: Cells, group: Group, quota: Quota, query: int) -> None:
     if query < len(group.key) and group.rounded.residual[query] < math.inf:
-        slack, room = (
-            _slack(norm, cells, group, quota, query),
-            group.key.shape[1] - 3 * LANES,
-        )
+        slack = _slack(norm, cells, group, quota, query)
+        room = group.key.shape[1] - 3 * LANES
         group.counts[0, query], group.counts[1, query] = 0, min(quota.first_cut, room)
         _set_limit(group, query, limit_for(quota.radius, slack), slack)
     else:

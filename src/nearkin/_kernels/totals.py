@@ -107,17 +107,13 @@ def sum_groups(rows: Rows, groups: Groups, sums: Sums, cell_of: Ints) -> None:
                     else last
                 )
                 if cell_of[column] < sums.start[point]:
-                    cell_of[column], sums.column[filled], sums.high[filled], sums.low[filled] = (
-                        filled,
-                        column,
-                        0.0,
-                        0.0,
-                    )
+                    cell_of[column] = filled
+                    sums.column[filled] = column
+                    sums.high[filled] = 0.0
+                    sums.low[filled] = 0.0
                     filled += 1
-                cell, value = (
-                    cell_of[column],
-                    _row_weight(rows, row) * (rows.value[row, i] if i < numbers else 1.0),
-                )
+                cell = cell_of[column]
+                value = _row_weight(rows, row) * (rows.value[row, i] if i < numbers else 1.0)
                 sums.high[cell], sums.low[cell] = add_exactly(
                     sums.high[cell], sums.low[cell], value
                 )

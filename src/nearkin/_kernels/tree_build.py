@@ -63,11 +63,9 @@ def _choose_split(sample: Floats, rows: Ints, frame: Frame) -> tuple[int, float]
             spread = 2.0 * cap / math.sqrt(high - low)
         if spread > best_spread:
             mean = total / seen
-            best_column, best_value, best_spread = (
-                column,
-                (mean if low <= mean < high else low),
-                spread,
-            )
+            best_column = column
+            best_value = mean if low <= mean < high else low
+            best_spread = spread
     return best_column, best_value
 
 
@@ -95,11 +93,9 @@ def grow(
     waiting, nodes = 1, 0
     while waiting and nodes * BRANCHES < len(splits.child):
         waiting -= 1
-        ranges[1, 0], ranges[1, 1], depth = (
-            pending[waiting, 0],
-            pending[waiting, 1],
-            pending[waiting, 3],
-        )
+        ranges[1, 0] = pending[waiting, 0]
+        ranges[1, 1] = pending[waiting, 1]
+        depth = pending[waiting, 3]
         splits.child[pending[waiting, 2]] = nodes
         for split in range(1, BRANCHES):
             start, stop = ranges[split, 0], ranges[split, 1]
@@ -107,10 +103,8 @@ def grow(
             if stop - start > leaf_rows:
                 column, value = _choose_split(sample, rows[start:stop], frame)
                 middle = start + _partition(sample, rows[start:stop], column, value)
-            splits.column[nodes * BRANCHES + split], splits.value[nodes * BRANCHES + split] = (
-                column,
-                value,
-            )
+            splits.column[nodes * BRANCHES + split] = column
+            splits.value[nodes * BRANCHES + split] = value
             ranges[2 * split, 0], ranges[2 * split, 1] = start, middle
             ranges[2 * split + 1, 0], ranges[2 * split + 1, 1] = middle, stop
         for lane in range(BRANCHES - 1, -1, -1):

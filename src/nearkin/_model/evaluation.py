@@ -106,18 +106,14 @@ def evaluate(model: Model, table: Table, coverage: float = 0.9) -> Evaluation:
     if truth.labels is None:
         metrics, baseline = _score_numbers(truth, mean), _score_numbers(truth, constant)
     else:
-        winners, constant_winner = (
-            model.winners(answers),
-            model.votes[0].leaders(constant).argmax(axis=1),
-        )
+        winners = model.winners(answers)
+        constant_winner = model.votes[0].leaders(constant).argmax(axis=1)
         # A class that training never had gets a last column, with no probability.
         mean, constant = (
             np.pad(each, ((0, 0), (0, truth.outputs - each.shape[1]))) for each in (mean, constant)
         )
-        metrics, baseline = (
-            _score_classes(model, truth, mean, winners),
-            _score_classes(model, truth, constant, constant_winner),
-        )
+        metrics = _score_classes(model, truth, mean, winners)
+        baseline = _score_classes(model, truth, constant, constant_winner)
         classes = [*model.votes[0].classes.tolist(), "(unseen)"][: truth.outputs]
         confusion = np.bincount(
             truth.labels[:, 0] * truth.outputs + winners, minlength=truth.outputs**2

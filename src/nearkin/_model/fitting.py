@@ -120,10 +120,8 @@ def share_arguments(**arguments: Any) -> tuple[Settings, ReadOptions, Roles]:
         raise NearkinError("k and n_neighbors are the same setting. Pass only one.")
     if isinstance(arguments.get("k"), str) and arguments["k"] == "auto":
         del arguments["k"]
-    settings, options = (
-        Settings(**take_fields(arguments, Settings)),
-        ReadOptions(**take_fields(arguments, ReadOptions)),
-    )
+    settings = Settings(**take_fields(arguments, Settings))
+    options = ReadOptions(**take_fields(arguments, ReadOptions))
     return settings, options, Roles(**arguments)
 
 

@@ -4,8 +4,6 @@ import math
 import textwrap
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from nearkin._predictor import Part, ScaledSpace
 from nearkin._tables import printable, quote
 from nearkin._tuning.losses import choose_loss
@@ -72,7 +70,7 @@ def _held_out_error(model: "Model") -> dict[str, Any]:
     return {
         "loss_name": loss.name,
         "loss": loss.mean(held_out.rows, held_out.mean),
-        "baseline": loss.mean(held_out.rows, np.tile(training.mean, (len(held_out.rows), 1))),
+        "baseline": loss.mean(held_out.rows, training.mean_without(held_out.rows)),
         "rows": len(held_out.rows),
         "validation": held_out.validation,
     }

@@ -155,10 +155,8 @@ class Predictor:
         """Estimates for C-contiguous coded rows; row i leaves out training row `own_rows[i]`."""
         recipe, count = self.recipe, codes.shape[0]
         mean = np.zeros((count, self.training.outputs))
-        nearest, spread = (
-            np.zeros(count) if with_nearest else None,
-            np.zeros(count) if with_spread else None,
-        )
+        nearest = np.zeros(count) if with_nearest else None
+        spread = np.zeros(count) if with_spread else None
         trend = (
             recipe.adjustment.expected(codes, count_threads(self.n_jobs))
             if recipe.adjustment
@@ -257,7 +255,10 @@ class Predictor:
         """For training rows as queries: k leaves room to omit one, and ties are never refused."""
         parts = []
         for part in self.recipe.parts:
-            k, ties = min(part.rule.k, len(self.training) - 1), part.rule.ties.replace("error", "share")
+            k, ties = (
+                min(part.rule.k, len(self.training) - 1),
+                part.rule.ties.replace("error", "share"),
+            )
             parts.append(replace(part, rule=replace(part.rule, k=k, ties=ties)))
         return self.with_recipe(replace(self.recipe, parts=tuple(parts)))
 

@@ -80,6 +80,12 @@ class Training:
     def is_never_negative(self) -> bool:
         return self.values is None or bool(self.values.min() >= 0)
 
+    def mean_without(self, rows: Array) -> Floats:
+        """For each of these rows, the constant estimate from all the others."""
+        mass = self.mass[rows, None]
+        odds = mass / np.maximum(self.mass.sum() - mass, 1e-300)
+        return self.mean + (self.mean - self.observed(rows)) * odds
+
     def canonical_order(self, seed: int, *others: Array) -> Ints:
         """The seeded order from which folds and samples are drawn."""
         arrays = (self.codes, self.values, self.labels, self.weight, self.exposure, *others)

@@ -94,10 +94,8 @@ class Weighed(NamedTuple):
         """Every row of the entries but the query's own, and the entry of each."""
         row = self.lists.point[entries]
         if len(self.groups.row):
-            first, sizes = (
-                self.groups.start[row],
-                self.groups.start[row + 1] - self.groups.start[row],
-            )
+            first = self.groups.start[row]
+            sizes = self.groups.start[row + 1] - self.groups.start[row]
             row = self.groups.row[
                 np.arange(sizes.sum()) + np.repeat(first - (np.cumsum(sizes) - sizes), sizes)
             ]
@@ -126,10 +124,8 @@ def weigh_neighborhoods(
     """
     if rule.radius == math.inf and rule.k >= index.rows:
         check_k(rule.k, index.rows, own_rows is not None)
-    weighting, left_out = (
-        rule.weighting(dimensions or index.columns, every_k),
-        pair_with_points(own_rows, index.groups),
-    )
+    weighting = rule.weighting(dimensions or index.columns, every_k)
+    left_out = pair_with_points(own_rows, index.groups)
     points = len(index.groups.start) - 1 if len(index.groups.row) else index.rows
     cells = len(weighting.k) * responses.columns
     # Queries whose ties ran to the end of their lists, by how many points to fetch next time.

@@ -66,10 +66,8 @@ def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> C
 def pack_centers(centers: Ints) -> Ints:
     """Blocks of int16 centres, for `nearest_centers`."""
     unused = np.empty(0, np.float32)
-    rounded, members = (
-        Rounded(centers.view(np.int32), _squares(centers), unused, unused),
-        in_order(len(centers)),
-    )
+    rounded = Rounded(centers.view(np.int32), _squares(centers), unused, unused)
+    members = in_order(len(centers))
     blocks = empty_blocks(len(members) // LANES, rounded)
     pack_blocks(rounded, members, blocks)
     return blocks

@@ -15,16 +15,17 @@ def sweep_query_time(points: Points, k: int) -> float:
 
 
 def tree_build_time(points: Points) -> float:
-    return len(points) * (40.0 + 3.0 * points.columns)
+    return len(points) * (28.0 + 3.0 * points.columns)
 
 
 def tree_query_time(points: Points, keys: float, k: int) -> float:
-    per_cell = 1.5 if points.norm == MINKOWSKI else 0.17
+    in_cache = points.values.size < 100_000
+    per_cell = 1.5 if points.norm == MINKOWSKI else 0.1 if in_cache else 0.2
     return 200.0 + keys * (1.0 + per_cell * points.columns) + _confirm_time(points, k)
 
 
 def scan_build_time(points: Points, cells: int) -> float:
-    return len(points) * (35.0 + 1.6 * points.scan_width + cells * _key_time(points))
+    return len(points) * (40.0 + 1.6 * points.scan_width + cells * _key_time(points))
 
 
 def scan_query_time(points: Points, keys: float, cells: int, k: int) -> float:

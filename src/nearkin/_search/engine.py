@@ -64,10 +64,8 @@ class SweepEngine(Engine):
         points = self.points
         spare = min(len(points), ROWS_AT_A_TIME + room)
         found = empty_lists(len(queries), len(queries) * min(room, len(points)) + spare)
-        scratch, sweep = (
-            np.empty(min(len(found.point), len(points))),
-            sweep_for(points.norm, points.is_weighted),
-        )
+        scratch = np.empty(min(len(found.point), len(points)))
+        sweep = sweep_for(points.norm, points.is_weighted)
         return Prepared(
             found,
             [partial(sweep, points.terms, points.values, queries, reach, found, scratch, part)],

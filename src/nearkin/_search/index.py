@@ -35,7 +35,7 @@ class Index:
         copy: bool = True,
         engine: str | None = None,
     ) -> None:
-        self.points = Points(rows, metric, count_threads(n_jobs), copy)
+        self.points = Points(rows, metric, _threads_for(rows.size, n_jobs), copy)
         self.planner = Planner(self.points, engine)
 
     @property
@@ -65,11 +65,9 @@ class Index:
         """
         if not len(queries):
             return
-        threads = count_threads(n_jobs)
-        job, chosen = (
-            Job(self.points, queries, reach, consume, threads, cells),
-            self.planner.engine_for(len(queries), reach, threads),
-        )
+        threads = _threads_for(len(queries) * self.points.values.size, n_jobs)
+        job = Job(self.points, queries, reach, consume, threads, cells)
+        chosen = self.planner.engine_for(len(queries), reach, threads)
         listener().begin(len(queries))
         for start in range(0, len(queries), _QUERIES_PER_ROUND):
             some, engine = queries[start : start + _QUERIES_PER_ROUND], chosen
@@ -77,3 +75,8 @@ class Index:
             while declined is not None:
                 engine = self.planner.engine_for(len(declined), reach, threads, engine.finer)
                 declined = job.run(engine, declined, queries[declined])
+
+
+def _threads_for(terms: int, n_jobs: int | None) -> int:
+    # For the smallest jobs, even counting the cores shows.
+    return count_threads(n_jobs) if terms > 50_000 else 1

@@ -160,8 +160,10 @@ def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, toge
     if plan.engine == "sweep":
         return costs.sweep_query_time(points, k)
     if plan.engine != "scan":
+        # A box fits a surface ever more loosely as the columns outnumber its dimensions.
+        looseness = (points.columns / dimension) ** 0.1
         return costs.tree_query_time(
-            points, _rows_reached(points, plan.size, 2.0 * k, dimension, 1.0), k
+            points, _rows_reached(points, plan.size, 2.0 * k, dimension, looseness), k
         )
     keys = _rows_reached(points, len(points) / plan.size, k, dimension, 1.25)
     # A tile has room for six queries, and costs the same with fewer.

@@ -16,6 +16,8 @@ from nearkin._search.points import Points
 
 # The grid reaches this many times as far as all but the longest of a sample; the rest are outliers.
 _HEADROOM = 3.0
+# Stretching it any farther would leave too few steps for the ordinary rows.
+_MOST_OVER_MEDIAN = 20.0
 # A tile may stop once it has met these shares of the variation, if that saves this many pairs.
 _STAGE_SHARES, _LEAST_SAVING = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8), 12
 _SAMPLE = 128
@@ -30,7 +32,10 @@ class Rounder:
         )
         sample = points.sample(_SAMPLE)
         lengths = np.sort(self._lengths(sample, 2.0))
-        length = min(max(lengths[len(lengths) * 985 // 1000], points.extent), 1e6 * points.extent)
+        length = min(
+            lengths[len(lengths) * 985 // 1000], _MOST_OVER_MEDIAN * lengths[len(lengths) // 2]
+        )
+        length = min(max(length, points.extent), 1e6 * points.extent)
         self.scale = LONGEST / (_HEADROOM * length)
         places = np.cumsum([0, *points.levels + 1] if points.has_categories else [], dtype=np.int64)
         self.grid = Grid(
@@ -50,10 +55,8 @@ class Rounder:
         share = np.cumsum(variation[order], dtype=np.float64)[1::2] / variation.sum()
         end = np.unique(np.searchsorted(share, _STAGE_SHARES) // 4 * 4 + 4)
         end = end[end + _LEAST_SAVING <= len(share)]
-        self.grid, self.stages = (
-            self.grid._replace(order=order.astype(np.uint32)),
-            Stages(end, share[end - 1]),
-        )
+        self.grid = self.grid._replace(order=order.astype(np.uint32))
+        self.stages = Stages(end, share[end - 1])
 
     def empty_tails(self, blocks: Ints) -> Ints:
         return np.empty((len(blocks), len(self.stages.end), LANES), np.int32)

@@ -55,10 +55,8 @@ class ScanEngine(ScreenEngine):
 
     def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:
         rounded, members = self._rounder.empty(len(queries) + 1), in_order(len(queries) + 1)
-        padded, found = (
-            len(members),
-            empty_lists(len(queries), len(queries) * (2 * room + 4 * LANES)),
-        )
+        padded = len(members)
+        found = empty_lists(len(queries), len(queries) * (2 * room + 4 * LANES))
         blocks = empty_blocks(padded // LANES, rounded)
         slot = found.point.reshape(len(queries), -1)
         group = Group(

@@ -53,11 +53,11 @@ class Trial:
     def baseline(self, predictor: Predictor, rows: Ints, own_rows: Ints | None) -> Floats:
         """The constant estimate for held-out rows, which must not have seen them."""
         training = predictor.training
-        if own_rows is None:
-            return np.tile(training.mean, (len(rows), 1))
-        mass = training.mass[rows, None]
-        odds = mass / np.maximum(training.mass.sum() - mass, 1e-300)
-        return training.mean + (training.mean - training.observed(rows)) * odds
+        return (
+            np.tile(training.mean, (len(rows), 1))
+            if own_rows is None
+            else training.mean_without(rows)
+        )
 
 
 def textbook_predictor(training: Training, settings: Settings, k: int) -> Predictor:
