@@ -291,6 +291,22 @@ def test_auto_works_with_other_metrics_and_kernels():
     assert tuned.score(None, y) > KNeighborsRegressor(100).fit(X, y).score(None, y)
 
 
+def test_auto_on_a_graph_keeps_to_the_stored_neighbors():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 2)), rng.normal(size=200)
+    graph = NearestNeighbors(n_neighbors=12).fit(X).kneighbors_graph(X, mode="distance")
+    model = KNeighborsRegressor("auto", metric="precomputed").fit(graph, y)
+    assert model.n_neighbors_ == choose_k(X, y, k=range(1, 11)).best_k
+
+
+def test_a_query_that_shares_no_column_gets_no_prediction():
+    model = KNeighborsRegressor(1, metric="nan_euclidean")
+    with pytest.raises(NearkinError, match="every feature that the training rows have blank"):
+        model.fit([[1, np.nan], [2, np.nan]], [1, 5]).predict([[np.nan, 1]])
+    with pytest.raises(NearkinError, match="Row 2 of X has every feature blank"):
+        model.fit(column([1, 2, np.nan]), [1, 5, 9], [0, 1, 1]).predict(None)
+
+
 def test_a_learned_distance_ignores_noise():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(700, 8))

@@ -108,6 +108,13 @@ def test_distances_match_other_libraries(metric):
     )
 
 
+@pytest.mark.parametrize("step", [1, 0.5])
+def test_hamming_counts_unseen_values_as_different(step):
+    X, Q = step * np.array([[-1, 0, 2], [2, 1, 1]]), step * np.array([[3, 0.5, 1], [-1, 1e-30, -2]])
+    found = all_distances(NearestNeighbors(metric="hamming").fit(X), Q)
+    assert found.tolist() == [[1, 2 / 3], [2 / 3, 1]]
+
+
 @pytest.mark.parametrize("metric", [*SETS, "yule"])
 def test_distances_between_sets(metric):
     X, Q = (side > 0.3 for side in oracle.draw("normal", 0, 40, 9, 150))

@@ -1,6 +1,6 @@
 """Distances that count differing columns, on rows packed 64 columns to a word.
 
-A value is coded by its place among the training values. Each bit of that code has its own word (a
+A whole number is coded by how far it is above the least. Each bit of that code has its own word (a
 plane), so two rows differ in the columns where any plane does. Yes/no data needs one plane.
 """
 
@@ -32,24 +32,20 @@ class Packed(NamedTuple):
 
 class Scratch(NamedTuple):
     differs: Array  # uint64, a tile long
-    count: Ints  # int64, a tile long
+    differing: Ints  # int64, a tile long
     distance: Floats  # for every point
 
 
 @kernel
-def pack_levels(rows: Floats, levels: Floats, words: Array) -> None:
-    """Into zeroed (rows, words, planes). A value that is not among `levels` gets the next code."""
+def pack_levels(rows: Floats, least: float, levels: int, words: Array) -> None:
+    """Into zeroed (rows, words, planes). A value that is none of the levels gets the next code."""
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
-            value, code, span = rows[row, column], 0, len(levels)
-            while span > 1:
-                code += (span >> 1) * (levels[code + (span >> 1)] <= value)
-                span -= span >> 1
-            code = code if levels[code] == value else len(levels)
+            value, place = rows[row, column], np.uint64(column & 63)
+            is_level = least <= value < least + levels and value == np.floor(value)
+            code = int64(value - least) if is_level else levels
             for plane in range(words.shape[2]):
-                words[row, column >> 6, plane] |= np.uint64(code >> plane & 1) << np.uint64(
-                    column & 63
-                )
+                words[row, column >> 6, plane] |= np.uint64(code >> plane & 1) << place
 
 
 @helper
@@ -122,7 +118,7 @@ def search_bits(
         if not has_room(found, query, points):
             return query
         for first in range(0, points, TILE):
-            count, out = scratch.count[: min(TILE, points - first)], scratch.distance[first:]
+            count, out = scratch.differing[: min(TILE, points - first)], scratch.distance[first:]
             _count_differing(packed.words, queries[query], first, scratch.differs, count)
             if packed.formula == HAMMING:
                 for i in range(len(count)):

@@ -12,7 +12,7 @@ from nearkin._runtime.jit import kernel
 def are_finite(values: Floats) -> bool:
     finite = True
     for value in values.flat:
-        finite &= abs(value) < math.inf
+        finite &= math.isfinite(value)
     return finite
 
 

@@ -22,15 +22,15 @@ FORMULAS = {
     "sokalsneath": bits.SOKAL_SNEATH,
     "yule": bits.YULE,
 }
-_FEW_LEVELS = 256
+_FEW_LEVELS = 4096
 
 
 class BitSearch(ExhaustiveSearch):
-    """Hamming compares values. For the others, every value but zero is true."""
+    """Hamming compares values, which are among `levels`. Without them, all but zero is true."""
 
-    def __init__(self, rows: Array, metric: str, n_jobs: int | None) -> None:
+    def __init__(self, rows: Array, metric: str, levels: range | None, n_jobs: int | None) -> None:
         threads, (self.rows, self.columns) = count_threads(n_jobs), rows.shape
-        self._levels = _levels_of(rows) if metric == "hamming" else None
+        self._levels = levels
         words = self._pack(rows, threads)
         points = Points(
             words.reshape(self.rows, -1).view(np.float64), Metric(), threads, copy=False
@@ -56,7 +56,9 @@ class BitSearch(ExhaustiveSearch):
                 packed = np.packbits(part != 0, axis=1, bitorder="little")
                 out.reshape(len(out), -1).view(np.uint8)[:, : packed.shape[1]] = packed
             else:
-                bits.pack_levels(np.ascontiguousarray(part, np.float64), levels, out)
+                bits.pack_levels(
+                    np.ascontiguousarray(part, np.float64), float(levels.start), len(levels), out
+                )
 
         run_rows(pack_part, len(rows), self.columns * planes, threads)
         return words
@@ -67,7 +69,7 @@ class BitSearch(ExhaustiveSearch):
         for plane in range(words.shape[1]):
             packed = words[:, plane].T.copy().view(np.uint8)
             codes |= np.unpackbits(packed, 1, self.columns, "little").astype(np.intp) << plane
-        values = codes.astype(np.float64) if self._levels is None else self._levels[codes]
+        values = codes + float(self._levels.start if self._levels else 0)
         return values[points_of_rows(self.groups)] if len(self.groups.row) else values
 
     def _nanoseconds_per_query(self) -> float:
@@ -88,10 +90,11 @@ def _count_ones(words: Array) -> Floats:
     return np.bitwise_count(words[:, :, 0]).sum(axis=1, dtype=np.float64)
 
 
-def _levels_of(rows: Array) -> Floats:
-    """Sorted values that include all of the rows'. Small whole numbers need no sorting."""
-    low, high = float(rows.min()), float(rows.max())
-    is_narrow = high - low < _FEW_LEVELS and abs(low) < 2**31
-    if is_narrow and (rows.dtype.kind != "f" or (np.rint(rows) == rows).all()):
-        return np.arange(low, high + 1)
-    return np.unique(rows).astype(np.float64)
+def packable_levels(rows: Array) -> range | None:
+    """The span of the values, if they are whole numbers that a few bits can tell apart."""
+    if rows.dtype.kind == "f" and not all(
+        (np.rint(each) == each).all() for each in (rows[0], rows)
+    ):
+        return None
+    low, high = int(rows.min()), int(rows.max())
+    return range(low, high + 1) if high - low < _FEW_LEVELS and abs(low) < 2**31 else None

@@ -18,7 +18,7 @@ from nearkin._search import Index
 from nearkin._tuning.settings import Settings, check_row_weights
 from nearkin.errors import NearkinError
 from nearkin.estimators._fitted import Fitted, fit_rows
-from nearkin.estimators._inputs import Rows, as_nearkin_errors, read_queries, read_training
+from nearkin.estimators._inputs import as_nearkin_errors, read_queries, read_training
 from nearkin.estimators._metrics import read_distance
 from nearkin.estimators._weights import read_weights
 from nearkin.settings import TIE_TOLERANCE, check_choice, check_k, check_number
@@ -51,7 +51,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
     _predicts_with_radius = _needs_k = False
 
     def _fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        vars(self).pop("_fitted", None)
+        self.__dict__.pop("_fitted", None)
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         check_number("leaf_size", self.leaf_size, 1, np.inf)
         distance = read_distance(self.metric, self.p, self.metric_params)
@@ -160,11 +160,13 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         fitted = self._current()
         try:
             if X is None:
+                if predicts and (fitted.index is None or fitted.distance.allows_nan):
+                    fitted.refuse_incomparable(fitted.training_rows(), fitted.kept)
                 return _answer_training_rows(fitted, answer)
             rows = read_queries(self, X, fitted.columns, fitted.distance.name == "precomputed")
             predictor, codes, has_blank = fitted.prepare(rows)
             if predicts and (has_blank or rows.columns):
-                _refuse_all_blank(codes, rows)
+                fitted.refuse_incomparable(codes)
             return answer(predictor, codes, None)
         except RefusedTie as tie:
             if fitted.kept is None:
@@ -201,14 +203,3 @@ def _answer_training_rows(fitted: Fitted, answer: Answer) -> tuple[Any, ...]:
         (sparse.vstack(pair, "csr") if sparse.issparse(pair[0]) else np.concatenate(pair))[order]
         for pair in zip(members, others, strict=True)
     )
-
-
-def _refuse_all_blank(codes: Floats, rows: Rows) -> None:
-    is_blank = np.isnan(codes)
-    if rows.columns:
-        is_blank |= codes == [column.blank_code for column in rows.columns]
-    if (blank := np.flatnonzero(is_blank.all(axis=1))).size:
-        raise NearkinError(
-            f"Row {blank[0]} of X has every feature blank, so there is nothing to compare it by. "
-            "Fill in a value, or leave the row out."
-        )

@@ -10,7 +10,7 @@ from scipy import sparse
 from nearkin._predictor import Part, Predictor, Recipe, ScaledSpace, Training, scaled_space
 from nearkin._rule import Rule, Vote
 from nearkin._rule.nearest import Searchable
-from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.arrays import Array, Bools, Floats, Ints
 from nearkin._runtime.hashing import scramble, value_bits
 from nearkin._search import Index, Metric
 from nearkin._tuning.settings import Settings
@@ -67,6 +67,23 @@ class Fitted:
         training = replace(self.predictor.training, codes=self.training_rows())
         return Predictor(training, self.predictor.recipe, self.predictor.n_jobs)
 
+    @cached_property
+    def _is_empty_column(self) -> Bools:
+        return np.isnan(self.training_rows()).all(axis=0)
+
+    def refuse_incomparable(self, codes: Floats, numbers: Ints | None = None) -> None:
+        """Raise for the first query with no value that a training row could share."""
+        is_blank = np.isnan(codes)
+        if self.columns:
+            is_blank |= codes == [column.blank_code for column in self.columns]
+        if (blank := np.flatnonzero((is_blank | self._is_empty_column).all(axis=1))).size:
+            row = blank[0] if numbers is None else numbers[blank[0]]
+            where = "" if is_blank[blank[0]].all() else " that the training rows have"
+            raise NearkinError(
+                f"Row {row} of X has every feature{where} blank, so there is nothing to compare "
+                "it by. Fill in a value, or leave the row out."
+            )
+
     def with_rule(self, rule: Rule, n_jobs: int | None) -> "Fitted":
         """The same rows and index under settings that were changed after the fit."""
         recipe = self.predictor.recipe
@@ -109,31 +126,27 @@ def _fit_kept(
     rule: Rule,
     votes: list[Vote],
 ) -> Fitted:
-    values, levels = rows.values, _count_levels(rows)
-    is_norm = distance.power is not None and not sparse.issparse(values)
+    is_norm = distance.power is not None and not sparse.issparse(rows.values)
     _check_combination(rows, distance, settings, is_norm)
-    is_tuned = settings.k is None or settings.weights == "auto" or settings.may_learn
-    if is_norm and _needs_table_rule(rows, distance, settings):
-        codes = as_codes(np.array(values, np.float64, order="C"), _allows_blanks(distance, rows))[0]
-        training, index = Training(codes, levels, **responses), None
-    else:
-        training = Training(np.empty((values.shape[0], 0)), levels, **responses)
-        codes, index = values, True
+    values, levels = rows.values, _count_levels(rows)
+    keeps_codes = is_norm and _needs_table_rule(rows, distance, settings)
+    codes, has_blank = np.empty((values.shape[0], 0)), False
+    if keeps_codes:
+        copy = np.array(values, np.float64, order="C")
+        codes, has_blank = as_codes(copy, _allows_blanks(distance, rows))
+    training = Training(codes, levels, **responses)
     if settings.may_learn:
+        # Imported here because it loads the optimiser.
         from nearkin._fitting import fit_predictor
 
         predictor = fit_predictor(training, settings, votes).predictor
         return Fitted(distance, predictor, None, rows.columns, is_tuned=True, is_learned=True)
-    space = _space_for(codes, levels, distance, settings.scale) if is_norm else None
-    if index:
-        index = _index_for(values, distance, space, settings.n_jobs)
-    elif space is not None and np.isnan(codes.min()):
-        space = space.allowing_blanks(codes)
-    recipe = Recipe((Part(space, rule),))  # type: ignore[arg-type]
-    fitted = Fitted(
-        distance, Predictor(training, recipe, settings.n_jobs, index), index, rows.columns
-    )
-    if is_tuned:
+    space: Any = _space_for(values, levels, distance, settings.scale) if is_norm else None
+    space = space.allowing_blanks(codes) if has_blank else space
+    index = None if keeps_codes else _index_for(values, distance, space, settings.n_jobs)
+    predictor = Predictor(training, Recipe((Part(space, rule),)), settings.n_jobs, index)
+    fitted = Fitted(distance, predictor, index, rows.columns)
+    if settings.k is None or settings.weights == "auto":
         fitted = fitted.with_rule(_choose_rule(fitted, settings, votes), settings.n_jobs)
         fitted.is_tuned = True
     return fitted
@@ -229,5 +242,9 @@ def _choose_rule(fitted: Fitted, settings: Settings, votes: list[Vote]) -> Rule:
         whole = Predictor(training, whole.recipe, whole.n_jobs, fitted.index)
     folds = make_folds(whole.training, seed=settings.random_state)
     trial = Trial(whole, settings, folds, choose_loss(None, whole.training, votes))
-    curve = search_for_k(trial) if settings.k is None else score_given_k(trial, settings.k)
+    k: Any = settings.k
+    if k is None and fitted.distance.name == "precomputed" and sparse.issparse(rows):
+        # A graph holds only so many neighbours: the row itself, k, and one to set a bandwidth.
+        k = range(1, max(2, np.diff(rows.indptr).min() - 1))
+    curve = search_for_k(trial) if k is None else score_given_k(trial, k)
     return settings.rule(curve.best_k, curve.weights)

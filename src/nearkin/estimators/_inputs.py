@@ -139,7 +139,7 @@ def _as_numbers(estimator: Any, X: Any, is_precomputed: bool = False) -> Any:
             "Build it as CSR."
         )
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     numbers = np.asarray(X) if isinstance(X, list) else X
     if _is_plain(numbers) or _is_sound_csr(numbers):
         return numbers

@@ -13,7 +13,8 @@ from sklearn.metrics import DistanceMetric
 
 from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Array, Floats
-from nearkin._search.bits import FORMULAS, BitSearch
+from nearkin._search.bits import FORMULAS, BitSearch, packable_levels
+from nearkin._search.columnwise import ColumnwiseSearch
 from nearkin._search.embeddings import (
     CosineSearch,
     HaversineSearch,
@@ -21,11 +22,10 @@ from nearkin._search.embeddings import (
     SquaredSearch,
 )
 from nearkin._search.pairwise import PairwiseSearch, PrecomputedSearch
-from nearkin._search.ratios import RatioSearch
 from nearkin._search.sparse import NORMS, SparseSearch
 from nearkin._search.whitening import check_square, factor_of_matrix, factor_of_rows
 from nearkin.errors import NearkinError
-from nearkin.estimators._inputs import as_codes
+from nearkin.estimators._inputs import as_codes, as_nearkin_errors
 from nearkin.settings import check_choice, check_number
 
 _POWERS = {
@@ -68,10 +68,11 @@ class Distance:
             return None
         weights = self._per_column("w", rows.shape[1])
         assert self.power is not None
-        return weights ** (1.0 / self.power) if self.power < math.inf else (weights > 0) * 1.0
+        return weights ** (1.0 / self.power) if self.power < math.inf else np.sign(weights)
 
     def _per_column(self, name: str, columns: int, is_divisor: bool = False) -> Floats:
-        values = np.array(self.parameters[name], np.float64)
+        with as_nearkin_errors():
+            values = np.array(self.parameters[name], np.float64)
         is_sound = np.isfinite(values) & (values > 0 if is_divisor else values >= 0)
         if values.shape != (columns,) or not is_sound.all():
             least = "above 0" if is_divisor else "0 or more"
@@ -142,15 +143,16 @@ def build_search(distance: Distance, rows: Any, n_jobs: int | None) -> Searchabl
         return CosineSearch(rows, name == "correlation", n_jobs)
     if name == "sqeuclidean":
         return SquaredSearch(rows, n_jobs)
-    if name in ("canberra", "braycurtis"):
-        return RatioSearch(rows, name, n_jobs)
     if not sparse.issparse(rows) and rows.dtype.kind == "f":
         rows = as_codes(rows, allows_blanks=False)[0]
-    if name in FORMULAS:
-        return BitSearch(rows, name, n_jobs)
+    levels = packable_levels(rows) if name == "hamming" else None
+    if name in FORMULAS and (levels or name != "hamming"):
+        return BitSearch(rows, name, levels, n_jobs)
     if name == "function":
         return PairwiseSearch(rows, *_pairwise_function(distance))
     rows = np.ascontiguousarray(rows, np.float64)
+    if name in ("canberra", "braycurtis", "hamming"):
+        return ColumnwiseSearch(rows, name, n_jobs)
     if name == "haversine" and rows.shape[1] != 2:
         return PairwiseSearch(rows, _refuse_haversine, False)
     if name == "haversine":
@@ -170,7 +172,8 @@ def _mahalanobis_search(parameters: dict[str, Any], rows: Floats, n_jobs: int | 
     name = "V" if parameters.get("VI") is None else "VI"
     if parameters.get(name) is None:
         return MahalanobisSearch(rows, factor_of_rows(rows), n_jobs)
-    matrix = check_square(parameters[name], name, rows.shape[1])
+    with as_nearkin_errors():
+        matrix = check_square(parameters[name], name, rows.shape[1])
     if (factor := factor_of_matrix(matrix, is_inverse=name == "VI")) is not None:
         return MahalanobisSearch(rows, factor, n_jobs)
     # No space has such distances, but scikit-learn accepts the matrix.

@@ -62,7 +62,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Copy the training rows. `y` is not used."""
-        vars(self).pop("_index", None)
+        self.__dict__.pop("_index", None)
         self._rule()
         if not callable(self.metric):
             check_choice("metric", self.metric, ("nan_euclidean",))

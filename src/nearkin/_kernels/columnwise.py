@@ -1,4 +1,4 @@
-"""The Canberra and Bray-Curtis distances, whose terms are gaps relative to the values' sizes."""
+"""Distances that no screen serves, summed a column at a time over a tile of rows."""
 
 from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._kernels.picking import Piles, has_room, keep_candidates
@@ -6,6 +6,7 @@ from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Floats
 from nearkin._runtime.jit import helper, kernel
 
+CANBERRA, BRAY_CURTIS, HAMMING = range(3)
 TILE = 512
 
 
@@ -16,26 +17,29 @@ def _ratio(gap: float, size: float) -> float:
 
 @helper
 def _measure_tile(
-    is_canberra: bool, columns: Floats, query: Floats, first: int, sizes: Floats, out: Floats
+    formula: int, columns: Floats, query: Floats, first: int, sizes: Floats, out: Floats
 ) -> None:
     for i in range(len(out)):
         out[i] = sizes[i] = 0.0
     for column in range(len(query)):
         theirs, ours = columns[column, first:], query[column]
-        if is_canberra:
+        if formula == HAMMING:
+            for i in range(len(out)):
+                out[i] += 1.0 if theirs[i] != ours else 0.0
+        elif formula == CANBERRA:
             for i in range(len(out)):
                 out[i] += _ratio(abs(theirs[i] - ours), abs(theirs[i]) + abs(ours))
         else:
             for i in range(len(out)):
                 out[i] += abs(theirs[i] - ours)
                 sizes[i] += abs(theirs[i]) + abs(ours)
-    for i in range(0 if is_canberra else len(out)):
-        out[i] = _ratio(out[i], sizes[i])
+    for i in range(0 if formula == CANBERRA else len(out)):
+        out[i] = _ratio(out[i], len(query) if formula == HAMMING else sizes[i])
 
 
 @kernel
-def search_ratios(
-    is_canberra: bool,
+def search_columns(
+    formula: int,
     columns: Floats,
     queries: Floats,
     reach: Reach,
@@ -50,6 +54,6 @@ def search_ratios(
             return query
         for first in range(0, len(distance), TILE):
             out = distance[first : first + TILE]
-            _measure_tile(is_canberra, columns, queries[query], first, sizes, out)
+            _measure_tile(formula, columns, queries[query], first, sizes, out)
         keep_candidates(distance, reach, piles, found, query)
     return len(queries)
