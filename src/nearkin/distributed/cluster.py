@@ -39,9 +39,10 @@ def on_cluster(model: Model, address: str) -> Iterator[Model]:
                     task(question, copy, codes[batch], position[batch])
                     for batch in batches(len(codes), size)
                 )
-            except (KilledWorker, CancelledError, OSError) as error:
+            except (KilledWorker, CancelledError, OSError, ImportError, RuntimeError) as error:
                 raise NearkinError(
-                    f"The cluster at {address} stopped answering. Look at its logs, and try again."
+                    f"The cluster at {address} gave no answer ({type(error).__name__}). Look at its "
+                    "logs, and check that the scheduler and workers have this release of nearkin."
                 ) from error
 
         fitted = replace(model.fitted, predictor=Relay(training, recipe, ask))
