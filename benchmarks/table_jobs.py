@@ -88,7 +88,7 @@ def file_job(folder: Path, kind: str, sizes: tuple[int, int], suffix: str, level
 
 def many_levels_job(folder: Path, levels: int = 50_000) -> Job:
     """Few new rows, because scikit-learn can search sparse one-hot rows only by brute force."""
-    many, few = (file_job(folder, "mixed", (200_000, 2_000), ".csv", n) for n in (levels, 5))
+    many, few = (file_job(folder, "mixed", (100_000, 500), ".csv", n) for n in (levels, 5))
     peak_of_many, peak_of_few = many.peak_bytes, few.peak_bytes
     assert peak_of_many and peak_of_few
 
