@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command; returns the exit status."""
     # Python's last search for garbage, through all of Numba, takes longer than many a prediction.
     atexit.register(gc.freeze)
-    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO) and sys.stdout is sys.__stdout__:
+    if sys.stdout is sys.__stdout__ and sys.stdout and isinstance(sys.stdout.buffer, io.FileIO):
         # Under PYTHONUNBUFFERED, a write that a full disk cut short would pass for a whole one.
         buffer = os.fdopen(sys.stdout.fileno(), "wb", closefd=False)
         sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, sys.stdout.errors)
