@@ -69,7 +69,7 @@ class BitSearch(ExhaustiveSearch):
         for plane in range(words.shape[1]):
             packed = words[:, plane].T.copy().view(np.uint8)
             codes |= np.unpackbits(packed, 1, self.columns, "little").astype(np.intp) << plane
-        values = codes + float(self._levels.start if self._levels else 0)
+        values = np.add(codes, self._levels.start if self._levels else 0, dtype=np.float64)
         return values[points_of_rows(self.groups)] if len(self.groups.row) else values
 
     def _nanoseconds_per_query(self) -> float:
