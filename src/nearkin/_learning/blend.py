@@ -11,14 +11,14 @@ from nearkin._learning.trend import Trend
 from nearkin._runtime.arrays import Bools, Floats, Ints
 from nearkin._tuning.calibration import HeldOut
 from nearkin._tuning.every_k import Trial
-from nearkin._tuning.textbook import choose_pull, least_pull
+from nearkin._tuning.textbook import choose_pull
 
 # Shares are whole tenths: easy to state, and too coarse to fit much noise.
 _TENTHS = 10
 _CROSS_FITS = 5
 # Where the signal is faint, a blend must beat the widest neighbourhood by so many standard errors.
 _CONVINCING = 3.0
-_MOST_PULL = 0.75
+_PULL_IF_FAINT, _PULL_IF_NOTHING = 0.1, 0.75
 _ROWS_FOR_A_MEAN = 100_000
 
 
@@ -34,8 +34,8 @@ class Judge:
         self, trial: Trial, menu: Menu, splits: list[Split], outcomes: Outcomes, trend: Trend
     ) -> None:
         self._trial, self._menu, self._spread = trial, menu, outcomes.spread
-        self._is_wary = trial.settings.k is None and is_faint(trend.signal)
-        self._has_sure_column = bool(trend.sure)
+        self._is_wary = trial.settings.k is None and is_faint(trend)
+        self._wary_pull = _PULL_IF_FAINT if trend.sure else _PULL_IF_NOTHING
         self._rows = np.concatenate([split.held_out for split in splits])
         both = outcomes.plain, outcomes.adjusted
         self._estimates = np.stack([both[int(strength)] for strength in menu.strengths], axis=1)
@@ -66,10 +66,7 @@ class Judge:
             shares = np.zeros_like(shares)
             shares[-1, -1] = 1.0
             # These few rows could not tell a faint signal from none, so they do not set the pull.
-            return Blend(
-                shares,
-                shrinks * (least_pull(self._trial, 1) if self._has_sure_column else _MOST_PULL),
-            )
+            return Blend(shares, shrinks * self._wary_pull)
         if not shrinks:
             return Blend(shares, 0.0)
         so_far = HeldOut(self._rows[among], self._estimate(Blend(shares, 0.0), among), None, "")

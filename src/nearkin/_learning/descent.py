@@ -72,7 +72,7 @@ def learn_space(
     rates = 0.25, 0.25, 0.125 * mixed, mixing_rate * mixed, 0.075
     adam = Adam(layout.parameters, rates, rounds * _STEPS_PER_ROUND)
     count = min(size * _BATCHES_PER_ROUND, len(examples))
-    for number in range(rounds):
+    for number in range(rounds if len(examples) > 1 else 0):
         rows = np.arange(number * count, (number + 1) * count) % len(examples)
         candidates = layout.find_candidates(rows, threads)
         for step in range(_STEPS_PER_ROUND):

@@ -56,7 +56,7 @@ class _Learner:
         samples = [split.learned_from for split in self.splits] + [order] * relearns
         lessons = self._run([partial(self._study, rows) for rows in reversed(samples)])[::-1]
         trend = lessons[0].trend
-        searches = {name: self.menu.searches(name, trend.signal) for name in self.menu.spaces}
+        searches = {name: self.menu.searches(name, trend) for name in self.menu.spaces}
         neighborhoods = [
             (name, rule) for name in searches for rules in searches[name] for rule in rules
         ]

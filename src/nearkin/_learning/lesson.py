@@ -11,6 +11,7 @@ from typing import Any
 from nearkin._learning.descent import learn_space
 from nearkin._learning.examples import Examples
 from nearkin._learning.inputs import list_inputs
+from nearkin._learning.menu import is_faint
 from nearkin._learning.screening import rank_columns
 from nearkin._learning.space import Space
 from nearkin._learning.trend import Trend
@@ -27,7 +28,11 @@ class Lesson:
         self._examples, sample = examples, examples.first(_SHAPING_ROWS)
         columns = dict(islice(rank_columns(examples).items(), _MOST_COLUMNS))
         self.trend = Trend(sample, columns)
-        if len(examples) > len(sample):
+        if is_faint(self.trend) and len(examples) > len(sample):
+            self.trend = Trend(
+                examples, columns
+            )  # a faint signal needs every row to show its shape
+        elif len(examples) > len(sample):
             self.trend.refit(examples)
         self._inputs = list_inputs(sample, columns, self.trend)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from nearkin._learning.trend import Trend
 from nearkin._rule import Rule
 from nearkin._tuning.settings import Settings
 
@@ -10,16 +11,20 @@ SpaceName = Literal["weighted", "mixed", "named"]
 
 _NEAR = 128
 _BANDWIDTHS = 0.5, 1.0, 2.0, 4.0
-_WIDE = 256, 1024, 4096
+_WIDE = 256, 1024, 4096, 16_384
 
 
-def wide_k(signal: float) -> int:
+def is_faint(trend: Trend) -> bool:
+    """Whether the trend explains too little for held-out rows to tell good blends from bad."""
+    return trend.signal < 0.03
+
+
+def _wide_k(trend: Trend) -> int:
     """A mean of k rows carries 1/k of their noise, which must stay well under the signal."""
-    return next((k for k in _WIDE if k * signal >= 8), _WIDE[-1])
-
-
-def is_faint(signal: float) -> bool:
-    return wide_k(signal) > _WIDE[0]
+    if not is_faint(trend):
+        return _WIDE[0]
+    # Without a sure column, the pull toward the mean removes the noise more cheaply.
+    return next((k for k in _WIDE if k * trend.signal >= 32), _WIDE[-1]) if trend.sure else _WIDE[1]
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,8 @@ class Menu:
     def most_parts(self) -> int:
         return 3 if self.settings.k is None else 1
 
-    def searches(self, space: SpaceName, signal: float) -> list[list[Rule]]:
-        """The rules to try in a space, in lists that share a search; the widest comes last.
-
-        `signal` is the fraction of the responses' variance that can be predicted.
-        """
+    def searches(self, space: SpaceName, trend: Trend) -> list[list[Rule]]:
+        """The rules to try in a space, in lists that share a search; the widest comes last."""
         settings, kernels = self.settings, self.settings.kernels
         if settings.k is not None:
             return [[settings.rule(settings.k, kernel) for kernel in kernels]]
@@ -65,9 +67,9 @@ class Menu:
             near += [replace(unit, bandwidth=each) for each in _BANDWIDTHS if space != "named"]
         if space == "weighted":
             return [list(dict.fromkeys(near))]
-        wide = self._rule(wide_k(signal), kernels[0])
+        wide = self._rule(_wide_k(trend), kernels[0])
         near = [rule for rule in dict.fromkeys(near) if rule != wide]
-        return [near, [wide]] if near and is_faint(signal) else [[*near, wide]]
+        return [near, [wide]] if near and is_faint(trend) else [[*near, wide]]
 
     def _rule(self, k: int, kernel: str) -> Rule:
         return self.settings.rule(min(k, max(self.rows // 2, 1)), kernel)

@@ -37,8 +37,9 @@ def plan_splits(folds: Folds) -> list[Split]:
     usable, wanted = np.ones(len(order), bool), np.zeros(len(order), bool)
     # Last first, since in time order those have the most to learn from. Small folds are joined.
     for remaining, (train, test) in reversed(list(enumerate(folds.splits))):
-        usable &= np.bincount(train, minlength=len(order)) > 0
-        wanted[test] = True
+        if usable[train].any():
+            usable &= np.bincount(train, minlength=len(order)) > 0
+            wanted[test] = True
         if 8 * wanted.sum() >= len(order) or not remaining:
             splits.append(Split(order[usable[order]], order[wanted[order]][:_MOST_ROWS]))
             usable[:], wanted[:] = True, False

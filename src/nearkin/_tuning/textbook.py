@@ -87,12 +87,8 @@ def _needs_floor(trial: Trial) -> bool:
     )
 
 
-def least_pull(trial: Trial, k: int) -> float:
-    return min(0.002, 1.0 / (k + 1)) if _needs_floor(trial) else 0.0
-
-
 def choose_pull(trial: Trial, held_out: HeldOut, constant: Floats, k: int) -> float:
-    least = least_pull(trial, k)
+    least = min(0.002, 1.0 / (k + 1)) if _needs_floor(trial) else 0.0
     pulls = [least, *_PULLS]
     losses = [
         trial.loss.mean(held_out.rows, held_out.mean + pull * (constant - held_out.mean))
