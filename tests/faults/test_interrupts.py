@@ -94,7 +94,10 @@ def test_an_interrupt_while_waiting_for_input(python, files):
     # More than a pipe holds, so the write returns only once the command is reading.
     process.stdin.write((files / "new.csv").read_text() + "p,20,0.1,east,1,1,low\n" * 10_000)
     process.stdin.flush()
-    while psutil.Process(process.pid).status() != psutil.STATUS_SLEEPING:
+    # Python misses a signal that falls between two reads of one block, so let it come to rest.
+    idle, status = 0, psutil.Process(process.pid).status
+    while idle < 30 and process.poll() is None:
+        idle = idle + 1 if status() == psutil.STATUS_SLEEPING else 0
         time.sleep(0.01)
     process.send_signal(signal.SIGINT)
     assert process.wait(timeout=120) == 130
