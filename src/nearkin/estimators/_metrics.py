@@ -13,17 +13,17 @@ from sklearn.metrics import DistanceMetric
 
 from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Array, Floats
-from nearkin._search.bits import FORMULAS, BitSearch, packable_levels
-from nearkin._search.columnwise import ColumnwiseSearch
-from nearkin._search.embeddings import (
+from nearkin._search.other_metrics.bits import FORMULAS, BitSearch, packable_levels
+from nearkin._search.other_metrics.columnwise import ColumnwiseSearch
+from nearkin._search.other_metrics.embeddings import (
     CosineSearch,
     HaversineSearch,
     MahalanobisSearch,
     SquaredSearch,
 )
-from nearkin._search.pairwise import PairwiseSearch, PrecomputedSearch
-from nearkin._search.sparse import NORMS, SparseSearch
-from nearkin._search.whitening import check_square, factor_of_matrix, factor_of_rows
+from nearkin._search.other_metrics.pairwise import PairwiseSearch, PrecomputedSearch
+from nearkin._search.other_metrics.sparse import NORMS, SparseSearch
+from nearkin._search.other_metrics.whitening import check_square, factor_of_matrix, factor_of_rows
 from nearkin.errors import NearkinError
 from nearkin.estimators._inputs import as_codes, as_nearkin_errors
 from nearkin.settings import check_choice, check_number

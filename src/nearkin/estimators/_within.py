@@ -10,7 +10,7 @@ from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.threads import count_threads, run_chunks
 from nearkin._search import Batch, Groups, Neighborhoods, Reach
-from nearkin._search.index import rank_lists
+from nearkin._search.job import rank_lists
 from nearkin._search.points import NO_GROUPS
 from nearkin.errors import NearkinError
 

@@ -139,7 +139,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _index_for(self, codes: Floats) -> Any:
         if callable(self.metric):
-            from nearkin._search.pairwise import PairwiseSearch
+            from nearkin._search.other_metrics.pairwise import PairwiseSearch
 
             return PairwiseSearch(codes, partial(_call_metric, self.metric, self._marker()), False)
         levels = np.zeros(codes.shape[1], np.int64)

@@ -21,7 +21,7 @@ from nearkin._kernels.rank import Reach
 from nearkin._kernels.sparse import COSINE, EUCLIDEAN, MANHATTAN, search_sparse_for
 from nearkin._runtime.arrays import Ints
 from nearkin._runtime.threads import count_threads, run_chunks, run_rows
-from nearkin._search.exhaustive import ExhaustiveSearch, Fill
+from nearkin._search.other_metrics.exhaustive import ExhaustiveSearch, Fill
 from nearkin._search.points import NO_GROUPS, bin_rows, points_of_rows
 from nearkin.errors import NearkinError
 

@@ -10,11 +10,11 @@ from nearkin._kernels.picking import pick_from_matrix
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Floats
 from nearkin._runtime.threads import count_threads, run_chunks, run_rows
-from nearkin._search.exhaustive import ExhaustiveSearch, Fill
-from nearkin._search.index import Batch, rank_lists
+from nearkin._search.job import Batch, rank_lists
 from nearkin._search.metric import Metric
+from nearkin._search.other_metrics.exhaustive import ExhaustiveSearch, Fill
+from nearkin._search.other_metrics.sparse import collapse_sparse, tidy_sparse
 from nearkin._search.points import NO_GROUPS, Points, points_of_rows, refuse_unusable
-from nearkin._search.sparse import collapse_sparse, tidy_sparse
 from nearkin.errors import NearkinError
 
 _FARTHEST_BELOW_ZERO = -1e300

@@ -6,8 +6,8 @@ from nearkin._kernels.columnwise import BRAY_CURTIS, CANBERRA, HAMMING, TILE, se
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Floats
 from nearkin._runtime.threads import count_threads, run_rows
-from nearkin._search.exhaustive import ExhaustiveSearch, Fill
 from nearkin._search.metric import Metric
+from nearkin._search.other_metrics.exhaustive import ExhaustiveSearch, Fill
 from nearkin._search.points import Points, points_of_rows
 from nearkin.errors import NearkinError
 

@@ -22,7 +22,8 @@ from nearkin._kernels.neighborhoods import Groups, Neighborhoods
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.threads import count_threads
-from nearkin._search.index import Batch, Index, rank_lists
+from nearkin._search.index import Index
+from nearkin._search.job import Batch, rank_lists
 from nearkin._search.metric import Metric
 from nearkin._search.points import points_of_rows
 

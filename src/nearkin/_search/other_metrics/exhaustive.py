@@ -13,7 +13,7 @@ from nearkin._kernels.picking import Piles
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.threads import count_threads, run_chunks
 from nearkin._search.engine import empty_lists
-from nearkin._search.index import Batch, rank_lists
+from nearkin._search.job import Batch, rank_lists
 
 # Lists the candidates of a chunk's queries from a given one on, while they fit; returns how many.
 Fill = Callable[[int, Neighborhoods], int]
