@@ -11,7 +11,7 @@ SpaceName = Literal["weighted", "mixed", "named"]
 
 _NEAR = 128
 _BANDWIDTHS = 0.5, 1.0, 2.0, 4.0
-_WIDE = 256, 1024, 4096, 16_384
+_WIDE = 256, 1024, 4096, 8192
 
 
 def is_faint(trend: Trend) -> bool:

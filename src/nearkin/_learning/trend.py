@@ -38,7 +38,9 @@ class Trend:
             ridge.solve(4 if ridge.form == "difference" else 6)
         self._ridge = ridge = min(fits, key=_estimate_error)
         owners = [block.term[0].column for block in blocks]
-        self.sure |= set(compress(owners, ridge.evidence()[1:] > _SURE_IN_TREND))
+        # The more levels a category has, the more it scores by luck.
+        luck = [3 * np.sqrt(2 * block.shapes[0][1].shape[1]) for block in blocks]
+        self.sure |= set(compress(owners, ridge.evidence()[1:] > np.maximum(luck, _SURE_IN_TREND)))
         ridge.pool([False] + [column not in self.sure for column in owners])
         ridge.solve(2)
         self._add_surfaces()
