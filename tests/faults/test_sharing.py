@@ -70,6 +70,13 @@ def test_threads_that_ask_an_estimator_one_row_at_a_time():
     assert found == estimator.predict(X[:2000]).tolist()
 
 
+def test_predictions_and_intervals_can_alternate_for_ever():
+    model = nearkin.fit(policies(300, blanks=False), "amount", features=FEATURES, k=3)
+    row = {"age": 20, "value": 0.1, "region": "east"}
+    answers = {(*model.predict(row), *model.predict_interval(row)[0]) for _ in range(600)}
+    assert len(answers) == 1
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is usual only on Linux")
 def test_a_model_that_has_used_threads_survives_fork(python):
     assert python.output(FORKED) == "True True\n"

@@ -52,7 +52,8 @@ class Predictor:
         if index is not None:
             self._placed = {part.space: Placed(None, index, {}) for part in recipe.parts}
         self._expected: Floats | None = None
-        self._idle: dict[Part, list[SingleWeighing]] = {}
+        # By part, and by the width of its totals, which grows where the spread is measured.
+        self._idle: dict[tuple[Part, int], list[SingleWeighing]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": {}}
@@ -130,7 +131,7 @@ class Predictor:
         """Answer by the quick path, once earlier queries show that it may be worth setting up."""
         if type(index) is not Index or not index.planner.asked or callable(part.rule.weights):
             return False
-        idle = self._idle.setdefault(part, [])
+        idle = self._idle.setdefault((part, tally.responses.columns), [])
         try:
             single = idle.pop()
         except IndexError:
