@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from invented import FEATURES, policies
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import nearkin
+from nearkin._runtime.blas import one_blas_thread
 
 FORKED = """
 import multiprocessing, sys, warnings
@@ -75,6 +77,22 @@ def test_predictions_and_intervals_can_alternate_for_ever():
     row = {"age": 20, "value": 0.1, "region": "east"}
     answers = {(*model.predict(row), *model.predict_interval(row)[0]) for _ in range(600)}
     assert len(answers) == 1
+
+
+def test_overlapping_limits_on_blas_hold_to_the_end_and_are_then_lifted():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with one_blas_thread():
+        pass  # loads the libraries
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(2, "blas"):
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == {2}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is usual only on Linux")

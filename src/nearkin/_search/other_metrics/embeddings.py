@@ -10,11 +10,11 @@ from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._kernels.quadratic import measure_squares, measure_whitened
 from nearkin._kernels.ragged import are_finite
 from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.blas import one_blas_thread
 from nearkin._runtime.threads import count_threads, run_rows
 from nearkin._search.index import Index
 from nearkin._search.metric import Metric
 from nearkin._search.other_metrics.embedded import EmbeddedSearch, index_beside
-from nearkin._search.other_metrics.whitening import one_blas_thread
 from nearkin._search.points import points_of_rows, refuse_unusable
 from nearkin.errors import NearkinError, NearkinWarning
 

@@ -1,27 +1,15 @@
 """The matrix F for which Mahalanobis's distance is the length of (x - y) F."""
 
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from nearkin._runtime.arrays import Floats
+from nearkin._runtime.blas import one_blas_thread
 from nearkin.errors import NearkinError
 
 # An eigenvalue under this share of the largest is rounding, as when one column repeats another.
 _NEGLIGIBLE = 1e-13
-
-
-@cache
-def _controller() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """The bits then do not depend on the cores, and no idle BLAS thread spins beside the search."""
-    return _controller().limit(limits=1)
 
 
 def factor_of_rows(rows: Floats) -> Floats:
