@@ -146,6 +146,13 @@ class TestMappedFile:
         assert_same(model, loaded)
         assert_same(model, pickle.loads(pickle.dumps(loaded)))
 
+    def test_it_makes_the_same_report_when_ties_are_refused(self, tmp_path):
+        table = {"x": np.sqrt(np.arange(40.0)), "y": np.arange(40.0) / 3}
+        model = nearkin.fit(table, "y", k=2, ties="error")
+        model.report(tmp_path / "fitted.html")
+        reloaded(model, tmp_path).report(tmp_path / "loaded.html")
+        assert (tmp_path / "loaded.html").read_bytes() == (tmp_path / "fitted.html").read_bytes()
+
     def test_saving_over_it_or_deleting_it_does_no_harm(self, tmp_path):
         model = fit()
         loaded = reloaded(model, tmp_path)

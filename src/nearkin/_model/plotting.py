@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nearkin._model.evaluation import Evaluation
+from nearkin._model.model import Model
 from nearkin._render import maps
 from nearkin._render.plots import label, plot_agreement
 from nearkin._render.wording import clipped, number
@@ -17,7 +18,6 @@ from nearkin.errors import NearkinError
 
 if TYPE_CHECKING:
     from nearkin._model.explanation import Explanation
-    from nearkin._model.model import Model
 
 Columns = str | Sequence[str] | None
 # More dots than this add ink and bytes, and show no more.
@@ -35,7 +35,7 @@ class Outcomes(NamedTuple):
     weight: Floats
 
 
-def outcomes_of(model: "Model", rows: Any) -> Outcomes:
+def outcomes_of(model: Model, rows: Any) -> Outcomes:
     """Of a test table or its evaluation, or else of the training rows that were held out."""
     if rows is not None:
         evaluation = rows if isinstance(rows, Evaluation) else model.evaluate(rows)
@@ -44,13 +44,13 @@ def outcomes_of(model: "Model", rows: Any) -> Outcomes:
     return Outcomes(training.observed(held_out.rows), held_out.mean, training.mass[held_out.rows])
 
 
-def plot_predictions(model: "Model", outcomes: Outcomes, ax: Any) -> Any:
+def plot_predictions(model: Model, outcomes: Outcomes, ax: Any) -> Any:
     shown, name = _sample(len(outcomes.weight)), label(_response(model))
     series = [("rows", outcomes.predicted[shown, 0], outcomes.actual[shown, 0], None)]
     return plot_agreement(series, (f"predicted {name}", f"actual {name}"), ax)
 
 
-def plot_calibration(model: "Model", outcomes: Outcomes, ax: Any, least_rows: int = 5) -> Any:
+def plot_calibration(model: Model, outcomes: Outcomes, ax: Any, least_rows: int = 5) -> Any:
     """Groups of at least `least_rows` rows with similar predictions; for several classes, the commonest."""
     classes, name = model.schema.classes, label(_response(model))
     if classes is None:
@@ -118,7 +118,7 @@ def plot_neighborhood(explanation: "Explanation", columns: Columns, ax: Any) -> 
     )
 
 
-def plot_fit(model: "Model", columns: Columns, ax: Any) -> Any:
+def plot_fit(model: Model, columns: Columns, ax: Any) -> Any:
     positions, training = _positions(model, columns), model.predictor.training
     steps = _LINE_STEPS if len(positions) == 1 else _map_steps(model)
     grids = [_grid(model, at, steps) for at in positions]
@@ -140,23 +140,22 @@ def plot_fit(model: "Model", columns: Columns, ax: Any) -> Any:
     return ax
 
 
-def settling_ties(model: "Model") -> "Model":
+def settling_ties(model: Model) -> Model:
     """The model for queries of our own choosing, whose ties are no reason to refuse."""
     settings, recipe = model.settings, model.predictor.recipe
-    if "error" not in (settings.ties, settings.vote_ties):
+    holds_every_row = model.training_rows == len(model.predictor.training)
+    if "error" not in (settings.ties, settings.vote_ties) or not holds_every_row:
         return model
-    ties, vote_ties = (
-        settings.ties.replace("error", "share"),
-        settings.vote_ties.replace("error", "nearest"),
+    settings = replace(
+        settings,
+        ties=settings.ties.replace("error", "share"),
+        vote_ties=settings.vote_ties.replace("error", "nearest"),
     )
-    parts = tuple(replace(part, rule=replace(part.rule, ties=ties)) for part in recipe.parts)
-    fitted = replace(
-        model.fitted, predictor=model.predictor.with_recipe(replace(recipe, parts=parts))
-    )
-    return type(model)(model.schema, replace(settings, ties=ties, vote_ties=vote_ties), fitted)
+    predictor = model.predictor.with_recipe(recipe.for_own_queries(model.training_rows))
+    return Model(model.schema, settings, replace(model.fitted, predictor=predictor))
 
 
-def _positions(model: "Model", columns: Columns, usable: Array | None = None) -> list[int]:
+def _positions(model: Model, columns: Columns, usable: Array | None = None) -> list[int]:
     """Of the named features; by default, of the two most important, preferring those of many values."""
     features = model.schema.features
     if columns is None:
@@ -180,7 +179,7 @@ def _positions(model: "Model", columns: Columns, usable: Array | None = None) ->
     return positions
 
 
-def _is_coarse(model: "Model", position: int) -> bool:
+def _is_coarse(model: Model, position: int) -> bool:
     """Whether the column would pile its dots on one another."""
     codes = model.predictor.training.codes[_sample(len(model.predictor.training)), position]
     return model.schema.features[position].has_levels or len(np.unique(codes)) < min(
@@ -188,17 +187,17 @@ def _is_coarse(model: "Model", position: int) -> bool:
     )
 
 
-def _response(model: "Model") -> str:
+def _response(model: Model) -> str:
     name, exposure = model.schema.targets[0].name, model.schema.exposure
     return name if exposure is None else f"{name} / {exposure}"
 
 
-def _scene(model: "Model", positions: list[int]) -> maps.Scene:
+def _scene(model: Model, positions: list[int]) -> maps.Scene:
     classes = None if model.schema.classes is None else model.schema.classes.tolist()
     return maps.Scene([model.schema.features[at] for at in positions], _response(model), classes)
 
 
-def _rows(model: "Model", rows: Ints, positions: list[int]) -> maps.Rows:
+def _rows(model: Model, rows: Ints, positions: list[int]) -> maps.Rows:
     training = model.predictor.training
     responses = training.observed(rows) if training.labels is None else training.labels[rows]
     return maps.Rows(training.codes[rows][:, positions], responses[:, 0])
@@ -210,13 +209,13 @@ def _sample(rows: int) -> Ints:
     return np.sort(np.random.default_rng(0).choice(rows, _MOST_DOTS, replace=False))
 
 
-def _map_steps(model: "Model") -> int:
+def _map_steps(model: Model) -> int:
     """Fewer where each cell's prediction is dear."""
     cost = sum(part.rule.k for part in model.predictor.recipe.parts) + len(model.features)
     return int(np.clip(np.sqrt(_MAP_ENTRIES / cost), 40, 200))
 
 
-def _grid(model: "Model", position: int, steps: int) -> Floats:
+def _grid(model: Model, position: int, steps: int) -> Floats:
     column = model.schema.features[position]
     if len(column.levels) > _MOST_LEVELS:
         raise NearkinError(
@@ -234,7 +233,7 @@ def _grid(model: "Model", position: int, steps: int) -> Floats:
     return np.linspace(least - margin, most + margin, steps)
 
 
-def _typical_row(model: "Model") -> Floats:
+def _typical_row(model: Model) -> Floats:
     """Each category's commonest level, and each other column's median."""
     typical = np.zeros(len(model.features))
     for at, codes in enumerate(model.predictor.training.codes.T):

@@ -254,14 +254,7 @@ class Predictor:
 
     def leaving_one_out(self) -> "Predictor":
         """For training rows as queries: k leaves room to omit one, and ties are never refused."""
-        parts = []
-        for part in self.recipe.parts:
-            k, ties = (
-                min(part.rule.k, len(self.training) - 1),
-                part.rule.ties.replace("error", "share"),
-            )
-            parts.append(replace(part, rule=replace(part.rule, k=k, ties=ties)))
-        return self.with_recipe(replace(self.recipe, parts=tuple(parts)))
+        return self.with_recipe(self.recipe.for_own_queries(len(self.training) - 1))
 
     def with_rule(self, **changes: Any) -> "Predictor":
         """A one-part predictor with some of its rule's settings changed."""

@@ -1,6 +1,6 @@
 """Everything that was named or chosen about how to predict, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from nearkin._rule import Rule
@@ -51,3 +51,13 @@ class Recipe:
     parts: tuple[Part, ...]
     adjustment: Adjustment | None = None
     pull: float = 0.0
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether any part applies the adjustment, which may be kept only for its trend."""
+        return any(part.strength for part in self.parts)
+
+    def for_own_queries(self, rows: int) -> "Recipe":
+        """See `Rule.for_own_queries`."""
+        parts = (replace(part, rule=part.rule.for_own_queries(rows)) for part in self.parts)
+        return replace(self, parts=tuple(parts))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,10 @@ class Rule:
     @cached_property
     def kernel(self) -> int:
         return GIVEN if callable(self.weights) else WEIGHTS.index(self.weights)
+
+    def for_own_queries(self, rows: int) -> "Rule":
+        """For queries that the caller did not ask, among so many rows: no tie is refused."""
+        return replace(self, k=min(self.k, rows), ties=self.ties.replace("error", "share"))
 
     def reach(self, leaves_one_out: bool = False) -> Reach:
         needs_bandwidth = TRIANGULAR <= self.kernel <= GAUSSIAN

@@ -74,9 +74,18 @@ class Settings:
         return ["uniform" if self.weights is None else self.weights]
 
     @property
+    def shrinks(self) -> bool:
+        return self.k is None if self.shrink is None else self.shrink
+
+    @property
+    def must_learn(self) -> bool:
+        """Whether a learned distance or an adjustment is asked for by name."""
+        return self.metric == "learned" or bool(self.adjust)
+
+    @property
     def may_learn(self) -> bool:
         """Whether a learned distance or an adjustment is asked for, or left open."""
-        if self.metric == "learned" or self.adjust:
+        if self.must_learn:
             return True
         return self.k is None and (self.adjust is None or (self.metric is None and self.p is None))
 

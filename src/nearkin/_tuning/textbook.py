@@ -34,16 +34,15 @@ def tune_textbook(
 ) -> Fitted:
     """`entries` and `rows` bound the work, as in `sample_size`."""
     settings = trial.settings
-    shrinks = settings.k is None if settings.shrink is None else settings.shrink
     if settings.k is None:
         curve = search_for_k(
-            trial, entries, rows, prior_rows=float(shrinks and _needs_floor(trial))
+            trial, entries, rows, prior_rows=float(settings.shrinks and _needs_floor(trial))
         )
     else:
         curve = score_given_k(trial, settings.k)
     predictor = trial.whole.with_rule(k=curve.best_k, weights=curve.weights)
     held_out, constant = hold_out(trial, predictor, min(entries, _HELD_OUT_ENTRIES), rows)
-    if shrinks:
+    if settings.shrinks:
         pull = choose_pull(trial, held_out, constant, curve.best_k)
         predictor = predictor.with_recipe(replace(predictor.recipe, pull=pull))
         held_out = replace(held_out, mean=held_out.mean + pull * (constant - held_out.mean))
@@ -58,25 +57,18 @@ def hold_out(
     sample = sample_size(
         rule.k, entries, min(rows, _HELD_OUT_ROWS, max(1000, _HELD_OUT_CELLS // training.outputs))
     )
-    # Ties among held-out rows are not the caller's queries, so they are shared rather than refused.
-    changes = {
-        "k": min(rule.k, trial.folds.largest_k),
-        "weights": rule.weights,
-        "ties": rule.ties.replace("error", "share"),
-    }
+    rule = rule.for_own_queries(trial.folds.largest_k)
     pieces = []
     for fold, test, own_rows in trial.held_out_parts(sample):
-        estimates = fold.with_rule(**changes).estimate(
+        estimates = fold.with_rule(k=rule.k, weights=rule.weights, ties=rule.ties).estimate(
             training.codes[test], own_rows, with_spread=training.labels is None
         )
-        pieces.append(
-            (test, estimates.mean, estimates.spread, trial.baseline(fold, test, own_rows))
-        )
+        constant = trial.baseline(fold, test, own_rows)
+        pieces.append((test, estimates.mean, estimates.spread, constant))
     tested, means, spreads, constants = zip(*pieces, strict=True)
     spread = np.concatenate(spreads) if training.labels is None else None
-    return HeldOut(
-        np.concatenate(tested), np.concatenate(means), spread, trial.folds.name
-    ), np.concatenate(constants)
+    held_out = HeldOut(np.concatenate(tested), np.concatenate(means), spread, trial.folds.name)
+    return held_out, np.concatenate(constants)
 
 
 def _needs_floor(trial: Trial) -> bool:
@@ -94,11 +86,5 @@ def choose_pull(trial: Trial, held_out: HeldOut, constant: Floats, k: int) -> fl
         trial.loss.mean(held_out.rows, held_out.mean + pull * (constant - held_out.mean))
         for pull in pulls
     ]
-    return next(
-        (
-            pull
-            for pull, loss in zip(pulls, losses, strict=True)
-            if loss <= min(losses) * (1 + 1e-9)
-        ),
-        least,
-    )
+    is_best = np.array(losses) <= min(losses) * (1 + 1e-9)
+    return pulls[is_best.argmax()]
