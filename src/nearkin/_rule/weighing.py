@@ -15,6 +15,7 @@ from nearkin._rule.responses import Responses
 from nearkin._rule.rule import Rule
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Batch, Groups, Neighborhoods, Reach
+from nearkin._search.groups import entries_of
 from nearkin.errors import NearkinError, TieError
 from nearkin.settings import check_k
 
@@ -53,6 +54,12 @@ class Weighed(NamedTuple):
             left_out=self.left_out[queries] if len(self.left_out) else NOBODY,
         )
 
+    def under(self, rule: Rule, weighting: Weighting) -> "Weighed":
+        """The same lists under another rule, which must reach no farther."""
+        batch = Batch(np.arange(len(self.position)), self.lists)
+        other, _ = weigh_batch(batch, self.groups, self.responses, rule, weighting, self.left_out)
+        return other._replace(position=self.position)
+
     def nearest_distance(self) -> Floats:
         """How far each query's nearest row is, its own aside. Not for a radius rule."""
         first = self.lists.start
@@ -60,7 +67,8 @@ class Weighed(NamedTuple):
 
     def nearest_by_class(self) -> Floats:
         """The distance of the nearest member that adds to each column of the totals."""
-        nearest, responses = np.empty((len(self.position), self.responses.columns)), self.responses
+        responses = self.responses
+        nearest = np.empty((len(self.position), responses.columns))
         scratch = np.empty(responses.columns)
         nearest_of_each_class(
             self.lists,
@@ -77,7 +85,7 @@ class Weighed(NamedTuple):
     def neighbors(self, query: int) -> Neighbors:
         inside, end, places, _ = self.members.boundary[query]
         entries = np.arange(self.lists.start[query], end)
-        row, entry = self._rows_of(query, entries)
+        row, entry = self.rows_of(query, entries)
         taken = np.arange(len(row)) - np.searchsorted(entry, entry) < self.members.taken[entry]
         row, entry = row[taken], entry[taken]
         order = np.lexsort((row, self.lists.distance[entry]))
@@ -90,15 +98,13 @@ class Weighed(NamedTuple):
             int(places),
         )
 
-    def _rows_of(self, query: int, entries: Ints) -> tuple[Ints, Ints]:
+    def rows_of(self, query: int, entries: Ints) -> tuple[Ints, Ints]:
         """Every row of the entries but the query's own, and the entry of each."""
         row = self.lists.point[entries]
         if len(self.groups.row):
             first = self.groups.start[row]
-            sizes = self.groups.start[row + 1] - self.groups.start[row]
-            row = self.groups.row[
-                np.arange(sizes.sum()) + np.repeat(first - (np.cumsum(sizes) - sizes), sizes)
-            ]
+            sizes = self.groups.start[row + 1] - first
+            row = self.groups.row[entries_of(first, sizes)]
             entries = np.repeat(entries, sizes)
         kept = row != (self.left_out[query, 0] if len(self.left_out) else -1)
         return row[kept], entries[kept]
@@ -135,7 +141,9 @@ def weigh_neighborhoods(
         weighed, short = weigh_batch(batch, index.groups, responses, rule, weighting, left_out)
         if short:
             sizes = batch.lists.stop - batch.lists.start
-            is_short = (weighed.members.boundary[:, 3] > 0) & (sizes < points)
+            *_, lacks_row_beyond = weighed.members.boundary.T
+            is_short = (lacks_row_beyond > 0) & (sizes < points)
+            # Powers of two, so that lists of like lengths are searched again together.
             wanted = 1 << np.frexp(sizes + 1)[1].astype(np.int64)
             for size in np.unique(wanted[is_short]).tolist():
                 unfinished.setdefault(size, []).append(batch.position[is_short & (wanted == size)])
@@ -196,7 +204,7 @@ def weigh_batch(
     refused, short = call()
     if refused >= 0:
         inside, end, places, _ = weighed.members.boundary[refused]
-        rows = np.sort(weighed._rows_of(refused, np.arange(inside, end))[0])
+        rows = np.sort(weighed.rows_of(refused, np.arange(inside, end))[0])
         raise RefusedTie(int(position[refused]), rows, int(places), float(lists.distance[inside]))
     return weighed, short
 
@@ -205,7 +213,8 @@ def combining(
     batch: Batch, groups: Groups, responses: Responses, weighting: Weighting, own: Ints
 ) -> tuple[Weighed, partial[tuple[int, int]]]:
     """The arrays for a batch's outcome, and the call that fills them."""
-    (position, lists), entries = batch, len(batch.lists.point)
+    position, lists = batch
+    entries = len(lists.point)
     members = Members(
         np.empty(entries), np.empty(entries, np.int32), np.empty((len(position), 4), np.int64)
     )

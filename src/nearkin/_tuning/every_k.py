@@ -12,9 +12,7 @@ from nearkin._kernels.weights import TRIANGULAR
 from nearkin._predictor import Part, Predictor, Recipe, Training
 from nearkin._predictor.tally import Tally
 from nearkin._rule import Weighed
-from nearkin._rule.weighing import weigh_batch
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._search import Batch
 from nearkin._tuning.curve import Curve
 from nearkin._tuning.folds import Folds
 from nearkin._tuning.losses import Loss
@@ -93,8 +91,9 @@ def score_every_k(
         raise NearkinError(
             "k cannot be chosen for a weights function. Name k, or one of the kernels."
         )
-    weights, moments = trial.loss.weights(), [_Moments(len(every_k)) for _ in kernels]
-    baseline, scored = _Moments(1), []
+    weights = trial.loss.weights()
+    moments, baseline = [_Moments(len(every_k)) for _ in kernels], _Moments(1)
+    scored = []
     for predictor, rows, own_rows in trial.held_out_parts(sample):
         constant = trial.baseline(predictor, rows, own_rows)[:, None, :]
         baseline.add(trial.loss.of_rows(rows, constant), weights[rows])
@@ -139,15 +138,9 @@ class _FoldScorer:
         weightings = [rule.weighting(codes.shape[1], self.every_k) for rule in rules]
 
         def score(first: Weighed, tally: Tally) -> None:
-            batch = Batch(np.arange(len(first.position)), first.lists)
             for rule, weighting, moments in zip(rules, weightings, self.moments, strict=True):
-                weighed = first
-                if rule is not searched:
-                    weighed, _ = weigh_batch(
-                        batch, first.groups, first.responses, rule, weighting, first.left_out
-                    )
-                losses = self._losses(weighed._replace(position=first.position), tally, codes)
-                moments.add(losses, self.weights[first.position])
+                weighed = first if rule is searched else first.under(rule, weighting)
+                moments.add(self._losses(weighed, tally, codes), self.weights[first.position])
 
         predictor.weigh(Part(space, searched), codes, score, own_rows, every_k=self.every_k)
 
@@ -180,8 +173,9 @@ def score_given_k(trial: Trial, k: Any, sample: int | None = None) -> Curve:
     values = list(k) if np.iterable(k) and not isinstance(k, str) else [k]
     for each in values or [None]:
         check_k(each)
-    every_k, is_loo = np.unique(np.array(values, np.int64)), trial.folds.splits is None
-    check_k(int(every_k[-1]), trial.folds.largest_k + is_loo, is_loo)
+    every_k = np.unique(np.array(values, np.int64))
+    leaves_one_out = trial.folds.splits is None
+    check_k(int(every_k[-1]), trial.folds.largest_k + leaves_one_out, leaves_one_out)
     return score_every_k(
         trial, every_k, trial.settings.kernels, sample or sample_size(int(every_k[-1]))
     )
@@ -194,7 +188,8 @@ def search_for_k(
     prior_rows: float = 0.0,
 ) -> Curve:
     """Widen the range for as long as the best k is in its upper half."""
-    kernels, reach, most = trial.settings.kernels, _FIRST_REACH, min(trial.folds.largest_k, _WIDEST)
+    kernels = trial.settings.kernels
+    reach, most = _FIRST_REACH, min(trial.folds.largest_k, _WIDEST)
     while True:
         reach = min(reach, most)
         # Most kernels must be summed afresh at each k, so they get a coarser grid.
@@ -208,7 +203,8 @@ def search_for_k(
         if 2 * curve.best_k <= reach or reach == most:
             return curve
         # Wide neighbourhoods are costly, so only the first kernel and the leader go on.
-        kernels, reach = list(dict.fromkeys([kernels[0], curve.weights])), reach * _WIDENING
+        kernels = list(dict.fromkeys([kernels[0], curve.weights]))
+        reach *= _WIDENING
 
 
 def _grid(largest: int, dense: int, ratio: float) -> Ints:

@@ -16,6 +16,7 @@ from nearkin._rule.weighing import RefusedTie
 from nearkin._runtime.arrays import Bools, Floats, Ints
 from nearkin._search import Batch, Groups, Neighborhoods, Reach
 from nearkin._search.engine import empty_lists
+from nearkin._search.groups import first_rows
 from nearkin.errors import NearkinError
 from nearkin.estimators._weights import weigh_ragged
 
@@ -31,11 +32,12 @@ class Donors:
             raise NearkinError(
                 f"{values.size:,} training cells are past the limit of {_MAX_CELLS:,}."
             )
-        self._index, self._rule, groups = index, rule, index.groups
+        self._index, self._rule = index, rule
+        groups = index.groups
         is_known = values == values
         self._share_known = is_known.mean(axis=1)
         if len(groups.row):
-            is_known = np.ascontiguousarray(is_known[:, groups.row[groups.start[:-1]]])
+            is_known = np.ascontiguousarray(is_known[:, first_rows(groups)])
             shifts = np.arange(0, values.size, index.rows, dtype=np.int32)[:, None]
             start = np.append(groups.start[:-1] + shifts, np.int32(values.size))
             groups, values = Groups(start, (groups.row + shifts).ravel()), np.nan_to_num(values)

@@ -6,9 +6,10 @@ from nearkin._kernels import bits
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Array, Floats
 from nearkin._runtime.threads import count_threads, run_rows
+from nearkin._search.groups import for_each_row
 from nearkin._search.metric import Metric
 from nearkin._search.other_metrics.exhaustive import ExhaustiveSearch, Fill
-from nearkin._search.points import Points, points_of_rows
+from nearkin._search.points import Points
 
 FORMULAS = {
     "hamming": bits.HAMMING,
@@ -29,8 +30,9 @@ class BitSearch(ExhaustiveSearch):
     """Hamming compares values, which are among `levels`. Without them, all but zero is true."""
 
     def __init__(self, rows: Array, metric: str, levels: range | None, n_jobs: int | None) -> None:
-        threads, (self.rows, self.columns) = count_threads(n_jobs), rows.shape
+        self.rows, self.columns = rows.shape
         self._levels = levels
+        threads = count_threads(n_jobs)
         words = self._pack(rows, threads)
         points = Points(
             words.reshape(self.rows, -1).view(np.float64), Metric(), threads, copy=False
@@ -70,7 +72,7 @@ class BitSearch(ExhaustiveSearch):
             packed = words[:, plane].T.copy().view(np.uint8)
             codes |= np.unpackbits(packed, 1, self.columns, "little").astype(np.intp) << plane
         values = np.add(codes, self._levels.start if self._levels else 0, dtype=np.float64)
-        return values[points_of_rows(self.groups)] if len(self.groups.row) else values
+        return for_each_row(values, self.groups)
 
     def _nanoseconds_per_query(self) -> float:
         return 0.3 * self._packed.words.size + self.points + self.columns

@@ -6,9 +6,10 @@ from nearkin._kernels.columnwise import BRAY_CURTIS, CANBERRA, HAMMING, TILE, se
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Floats
 from nearkin._runtime.threads import count_threads, run_rows
+from nearkin._search.groups import for_each_row
 from nearkin._search.metric import Metric
 from nearkin._search.other_metrics.exhaustive import ExhaustiveSearch, Fill
-from nearkin._search.points import Points, points_of_rows
+from nearkin._search.points import Points
 from nearkin.errors import NearkinError
 
 _FORMULAS = {"canberra": CANBERRA, "braycurtis": BRAY_CURTIS, "hamming": HAMMING}
@@ -19,9 +20,11 @@ class ColumnwiseSearch(ExhaustiveSearch):
     """`rows` are C-contiguous and finite."""
 
     def __init__(self, rows: Floats, metric: str, n_jobs: int | None) -> None:
-        threads, self._formula = count_threads(n_jobs), _FORMULAS[metric]
+        self.rows, self.columns = rows.shape
+        self._formula = _FORMULAS[metric]
+        threads = count_threads(n_jobs)
         points = Points(rows, Metric(), threads, copy=False)
-        (self.rows, self.columns), self.points, self.groups = rows.shape, len(points), points.groups
+        self.points, self.groups = len(points), points.groups
         self._by_column = np.empty((self.columns, self.points))
 
         def transpose(start: int, stop: int) -> None:
@@ -39,7 +42,7 @@ class ColumnwiseSearch(ExhaustiveSearch):
 
     def all_rows(self) -> Floats:
         values = self._by_column.T.copy()
-        return values[points_of_rows(self.groups)] if len(self.groups.row) else values
+        return for_each_row(values, self.groups)
 
     def _nanoseconds_per_query(self) -> float:
         return 0.4 * self._by_column.size + 100

@@ -22,10 +22,10 @@ from nearkin._kernels.neighborhoods import Groups, Neighborhoods
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.threads import count_threads
+from nearkin._search.groups import first_rows, for_each_row
 from nearkin._search.index import Index
 from nearkin._search.job import Batch, rank_lists
 from nearkin._search.metric import Metric
-from nearkin._search.points import points_of_rows
 
 _SLACK = 1e-4
 # Queries are placed in rounds, which bounds the memory that takes.
@@ -123,13 +123,12 @@ def index_beside(rows: Array, placed: Floats, n_jobs: int | None) -> tuple[Index
     index = Index(placed, Metric(), n_jobs, copy=False)
     if not len(index.groups.row):
         return index, np.array(rows, np.float64, order="C")
-    firsts = np.array(rows[index.groups.row[index.groups.start[:-1]]], np.float64, order="C")
-    if (firsts[points_of_rows(index.groups)] == rows).all():
+    firsts = np.array(rows[first_rows(index.groups)], np.float64, order="C")
+    if (for_each_row(firsts, index.groups) == rows).all():
         return index, firsts
     # Rounding has merged different rows. A column that adds no distance keeps them apart.
     distinct = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
     metric = Metric(weight=np.append(np.ones(placed.shape[1]), 0.0))
     index = Index(np.column_stack([placed, distinct]), metric, n_jobs, copy=False)
-    groups = index.groups
-    kept = rows[groups.row[groups.start[:-1]]] if len(groups.row) else rows
+    kept = rows[first_rows(index.groups)] if len(index.groups.row) else rows
     return index, np.array(kept, np.float64, order="C")

@@ -12,10 +12,11 @@ from nearkin._kernels.ragged import are_finite
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.blas import one_blas_thread
 from nearkin._runtime.threads import count_threads, run_rows
+from nearkin._search.groups import for_each_row
 from nearkin._search.index import Index
 from nearkin._search.metric import Metric
 from nearkin._search.other_metrics.embedded import EmbeddedSearch, index_beside
-from nearkin._search.points import points_of_rows, refuse_unusable
+from nearkin._search.points import refuse_unusable
 from nearkin.errors import NearkinError, NearkinWarning
 
 _ROUNDING = 2.0**-53
@@ -35,7 +36,8 @@ class CosineSearch(EmbeddedSearch):
     """
 
     def __init__(self, rows: Array, centers: bool, n_jobs: int | None) -> None:
-        (self.rows, self.columns), self._centers = rows.shape, centers
+        self.rows, self.columns = rows.shape
+        self._centers = centers
         placed, zeros = self._directions(rows, self.columns, count_threads(n_jobs))
         if zeros:
             placed = np.column_stack([placed, ~placed.any(axis=1)])
@@ -98,7 +100,7 @@ class _KeepsRows(EmbeddedSearch):
     _values: Floats
 
     def all_rows(self) -> Floats:
-        return self._values[points_of_rows(self.groups)] if len(self.groups.row) else self._values
+        return for_each_row(self._values, self.groups)
 
 
 class HaversineSearch(_KeepsRows):
@@ -128,9 +130,8 @@ class HaversineSearch(_KeepsRows):
 
     def _place(self, queries: Floats, threads: int) -> tuple[Floats, float]:
         # The differences of two angles are rounded; all else errs by far less.
-        return _widened(self._on_sphere(queries, threads), self._index.columns), (
-            8 * _LARGEST_ANGLE * _ROUNDING
-        )
+        margin = 8 * _LARGEST_ANGLE * _ROUNDING
+        return _widened(self._on_sphere(queries, threads), self._index.columns), margin
 
     def _chord(self, distance: float) -> float:
         return 2.0 * math.sin(0.5 * min(distance, math.pi))

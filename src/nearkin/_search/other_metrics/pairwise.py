@@ -10,11 +10,12 @@ from nearkin._kernels.picking import pick_from_matrix
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Floats
 from nearkin._runtime.threads import count_threads, run_chunks, run_rows
+from nearkin._search.groups import for_each_row
 from nearkin._search.job import Batch, rank_lists
 from nearkin._search.metric import Metric
 from nearkin._search.other_metrics.exhaustive import ExhaustiveSearch, Fill
 from nearkin._search.other_metrics.sparse import collapse_sparse, tidy_sparse
-from nearkin._search.points import NO_GROUPS, Points, points_of_rows, refuse_unusable
+from nearkin._search.points import NO_GROUPS, Points, refuse_unusable
 from nearkin.errors import NearkinError
 
 _FARTHEST_BELOW_ZERO = -1e300
@@ -32,10 +33,11 @@ class PairwiseSearch(ExhaustiveSearch):
         else:
             points = Points(np.array(rows, np.float64, order="C"), Metric(), 1, copy=False)
             self._values, self.groups = points.values, points.groups
-        self.points, self._measure, self._is_threaded = self._values.shape[0], measure, is_threaded
+        self.points = self._values.shape[0]
+        self._measure, self._is_threaded = measure, is_threaded
 
     def all_rows(self) -> Any:
-        return self._values[points_of_rows(self.groups)] if len(self.groups.row) else self._values
+        return for_each_row(self._values, self.groups)
 
     def _nanoseconds_per_query(self) -> float:
         return self.points * (8.0 + self.columns)

@@ -21,8 +21,9 @@ from nearkin._kernels.rank import Reach
 from nearkin._kernels.sparse import COSINE, EUCLIDEAN, MANHATTAN, search_sparse_for
 from nearkin._runtime.arrays import Ints
 from nearkin._runtime.threads import count_threads, run_chunks, run_rows
+from nearkin._search.groups import for_each_row
 from nearkin._search.other_metrics.exhaustive import ExhaustiveSearch, Fill
-from nearkin._search.points import NO_GROUPS, bin_rows, points_of_rows
+from nearkin._search.points import NO_GROUPS, bin_rows
 from nearkin.errors import NearkinError
 
 NORMS = {"euclidean": EUCLIDEAN, "l2": EUCLIDEAN, "cosine": COSINE} | dict.fromkeys(
@@ -113,7 +114,7 @@ class SparseSearch(ExhaustiveSearch):
 
     def all_rows(self) -> Any:
         matrix = _matrix(_Placed, self._lines, (self.points, self.columns))
-        return matrix[points_of_rows(self.groups)] if len(self.groups.row) else matrix
+        return for_each_row(matrix, self.groups)
 
     def _nanoseconds_per_query(self) -> float:
         return len(self._lines.value) / 100 + self.points + 2000
@@ -141,7 +142,8 @@ def tidy_sparse(rows: Any, kind: Any) -> Any:
 
 def collapse_sparse(rows: Any, threads: int) -> tuple[Any, Groups]:
     """The distinct rows of a tidy matrix, and the rows behind each."""
-    count, (start, column, value) = rows.shape[0], _lines_of(rows)
+    count = rows.shape[0]
+    start, column, value = _lines_of(rows)
     prints, bits = np.empty(count, np.uint64), value.view(np.uint64)
     run_rows(
         lambda a, b: hash_lines(start[a : b + 1], column, bits, prints[a:b]),
