@@ -9,11 +9,11 @@ from nearkin import _tables
 from nearkin._fitting import make_trial
 from nearkin._model.fitting import read_arguments, take_fields
 from nearkin._model.model import votes_for
-from nearkin._model.training_table import count_levels
 from nearkin._predictor import Training
 from nearkin._rule import Vote
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._search.points import refuse_unusable
+from nearkin._tables.column import count_levels
 from nearkin._tuning.curve import Curve
 from nearkin._tuning.every_k import MAX_SCORED_ROWS, score_given_k, search_for_k
 from nearkin._tuning.settings import Settings, check_row_weights, class_weights, cost_matrix
@@ -89,7 +89,8 @@ def _from_arrays(
     cost: Any = None,
 ) -> tuple[Training, list[Vote], Array]:
     """The training rows, their votes, and which of the given rows they are."""
-    (codes, levels), y = _code_features(X), np.asarray(y)
+    codes, levels = _code_features(X)
+    y = np.asarray(y)
     if y.ndim not in (1, 2) or len(y) != len(codes):
         raise NearkinError(
             f"y must have a response for each of the {len(codes)} rows of X; got shape {y.shape}."

@@ -243,8 +243,7 @@ def _overlap(training: Training, truth: Training) -> list[str]:
 
 
 def _fingerprints(rows: Training) -> Array:
-    responses: Any = rows.labels if rows.values is None else rows.values
     keys = np.zeros(len(rows), np.uint64)
-    for column in (*rows.codes.T, *responses.T):
+    for column in (*rows.codes.T, *rows.targets.T):
         keys = scramble(keys + value_bits(column))
     return keys

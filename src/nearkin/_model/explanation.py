@@ -139,11 +139,8 @@ class Explanation:
         return classes[training.labels[rows, 0]].tolist()
 
     def _describe(self, rows: Ints, distances: Floats) -> list[dict[str, Any]]:
-        schema, training, names = (
-            self.model.schema,
-            self.model.predictor.training,
-            self.model.features,
-        )
+        schema, training = self.model.schema, self.model.predictor.training
+        names = self.model.features
         split = self.split(rows)[:, schema.table_order].tolist()
         fields = {
             "id": schema.ids[rows].tolist(),
@@ -201,9 +198,8 @@ def explain_training_row(model: Model, row: int) -> Explanation:
     predictor, own = model.predictor, np.array([row])
     codes, name = predictor.training.codes[own], f"training row {model.schema.ids[row]}"
     training = predictor.training
-    responses: Any = training.labels if training.values is None else training.values
     exposure = None if training.exposure is None else float(training.exposure[row])
-    actual = model.schema.targets[0].show(responses[row, 0])
+    actual = model.schema.targets[0].show(training.targets[row, 0])
     query = Query(name, codes, _shown(model, codes), own, "", exposure, actual)
     return _take_apart(model, query, Answers(None, own, codes, predictor.estimate(codes, own), []))
 

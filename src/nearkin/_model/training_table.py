@@ -11,7 +11,8 @@ from nearkin._model.schema import Schema
 from nearkin._predictor import Training
 from nearkin._runtime.arrays import Array, Floats
 from nearkin._tables import Column, Table, Target, quote
-from nearkin._tables.spelling import fold
+from nearkin._tables.column import count_levels
+from nearkin._tables.spelling import counted, fold
 from nearkin._tuning.settings import class_weights, cost_matrix
 from nearkin.errors import NearkinError
 
@@ -94,16 +95,8 @@ def prepare(table: Table, roles: Roles) -> Prepared:
             *found.notices,
         ),
     )
-    return Prepared(
-        training, schema, _fold_key(table, roles.groups, True), _fold_key(table, roles.time, False)
-    )
-
-
-def count_levels(features: Sequence[Column]) -> Array:
-    """`Training.levels` for these columns."""
-    return np.array(
-        [len(column.levels) + 1 if column.kind == "category" else 0 for column in features]
-    )
+    groups = _fold_key(table, roles.groups, is_group=True)
+    return Prepared(training, schema, groups, _fold_key(table, roles.time, is_group=False))
 
 
 def read_amounts(table: Table, name: str, needed: Array) -> Floats:
@@ -154,12 +147,10 @@ def _usable_rows(table: Table, roles: Roles, targets: list[Target], notices: lis
     for name in (roles.sample_weight, roles.exposure):
         if name is not None:
             is_zero = usable & (read_amounts(table, name, usable) == 0)
-            dropped[f"{quote(table.find(name))} of 0"], usable = (
-                np.count_nonzero(is_zero),
-                usable & ~is_zero,
-            )
+            dropped[f"{quote(table.find(name))} of 0"] = np.count_nonzero(is_zero)
+            usable &= ~is_zero
     left_out = [
-        f"Left out {count:,} row{'s' * int(count != 1)} with {why}."
+        f"Left out {counted(int(count), 'row')} with {why}."
         for why, count in dropped.items()
         if count
     ]
@@ -177,11 +168,8 @@ def _training(
         None if name is None else _tables.read_numbers(table, name)
         for name in (roles.sample_weight, roles.exposure)
     )
-    values, classes, levels = (
-        np.column_stack([each.values for each in targets]),
-        targets[0].classes,
-        count_levels(features),
-    )
+    values = np.column_stack([each.values for each in targets])
+    classes, levels = targets[0].classes, count_levels(features)
     if classes is None:
         return Training(codes, levels, values, weight=weight, exposure=exposure), None
     labels, by_class = values.astype(np.int32), None

@@ -208,7 +208,7 @@ class Predictor:
             winners[:, target] = vote.winners(
                 probabilities[:, outputs],
                 lambda rows, outputs=outputs: nearest(rows, outputs),  # type: ignore[misc]
-                lambda rows: _dense(codes[rows]),
+                lambda rows: dense(codes[rows]),
                 np.arange(len(probabilities)),
             )
         return winners
@@ -269,5 +269,5 @@ def _has_blank(codes: Floats) -> bool:
     return math.isnan(sum(codes.ravel().tolist()) if codes.size < 64 else codes.min())
 
 
-def _dense(rows: Any) -> Array:
+def dense(rows: Any) -> Array:
     return rows if isinstance(rows, np.ndarray) else rows.toarray()

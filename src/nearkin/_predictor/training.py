@@ -8,6 +8,8 @@ import numpy as np
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.hashing import canonical_order
 
+PER_ROW = ("codes", "values", "labels", "weight", "exposure")
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -28,8 +30,7 @@ class Training:
         return self.codes.shape[0]
 
     def take(self, rows: Array) -> "Training":
-        names = ("codes", "values", "labels", "weight", "exposure")
-        arrays = {name: getattr(self, name) for name in names}
+        arrays = {name: getattr(self, name) for name in PER_ROW}
         return replace(
             self, **{name: array[rows] for name, array in arrays.items() if array is not None}
         )
@@ -37,6 +38,13 @@ class Training:
     @property
     def outputs(self) -> int:
         return sum(self.classes) if self.values is None else self.values.shape[1]
+
+    @property
+    def targets(self) -> Array:
+        """The values or the labels, whichever there are."""
+        targets = self.labels if self.values is None else self.values
+        assert targets is not None
+        return targets
 
     @cached_property
     def class_slices(self) -> list[slice]:

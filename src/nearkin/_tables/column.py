@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._runtime.arrays import Ints
 from nearkin._tables.spelling import BLANK_WORDS, level_key, quote
 from nearkin.errors import ModelFileError
 
@@ -123,6 +124,11 @@ class Column:
             )
         checked: dict[str, Any] = data | {"levels": tuple(levels)}
         return cls(**checked)
+
+
+def count_levels(columns: Sequence[Column]) -> Ints:
+    """Each category's levels, a blank among them; 0 for any other column."""
+    return np.array([len(each.levels) + 1 if each.kind == "category" else 0 for each in columns])
 
 
 def encode_row(row: Mapping[Any, Any], columns: Sequence[Column]) -> list[float] | None:

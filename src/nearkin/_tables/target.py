@@ -19,8 +19,8 @@ from nearkin._tables.numbers import to_numbers
 from nearkin._tables.spelling import level_key, option, quote
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
+from nearkin.settings import TASKS
 
-_TASKS = ("regression", "classification", "ordinal")
 _REMEDY = f"Correct the cell, or pass classification as {option('task')}."
 
 
@@ -61,8 +61,8 @@ def read_target(
     has_exposure: bool = False,
 ) -> Target:
     """The training table's target, and the task that follows from it unless one is named."""
-    if task is not None and task not in _TASKS:
-        raise NearkinError(f"{option('task')} takes {', '.join(_TASKS)}, not {quote(task)}.")
+    if task is not None and task not in TASKS:
+        raise NearkinError(f"{option('task')} takes {', '.join(TASKS)}, not {quote(task)}.")
     cells = Cells(table, table.find(name))
     if order is None and task in (None, "ordinal"):
         order = declared_order(cells)

@@ -80,7 +80,7 @@ def make_folds(
             if is_stratified
             else order
         )
-        fold, kind = np.argsort(dealt) % count, "stratified " * is_stratified
+        fold, kind = np.argsort(dealt) % count, "stratified " if is_stratified else ""
     splits: list[tuple[Ints, Ints]] = [
         (np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(count)
     ]
@@ -114,7 +114,7 @@ def _forward_splits(time: Ints, count: int) -> list[tuple[Ints, Ints]]:
 
 def _given_splits(cv: Any, training: Training, groups: Any) -> list[tuple[Ints, Ints]]:
     if hasattr(cv, "split"):
-        target: Any = training.labels if training.values is None else training.values
+        target = training.targets
         cv = cv.split(training.codes, target[:, 0] if target.shape[1] == 1 else target, groups)
     try:
         rows = np.arange(len(training))

@@ -11,7 +11,7 @@ from nearkin import _tables
 from nearkin._predictor import Training
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._tables import Column, ReadOptions, quote
-from nearkin._tables.column import UNSEEN
+from nearkin._tables.column import UNSEEN, count_levels
 from nearkin._tables.spelling import BLANK_MARKERS, counted, fold, level_key, listing, option
 from nearkin.errors import NearkinError
 
@@ -120,9 +120,7 @@ def _columns_not_named(table: "_tables.Table", names: list[Any]) -> list[str]:
 
 def _training(codes: Floats, columns: list[Column], values: Array, classes: Any) -> Training:
     codes = np.array(codes, np.float64, order="C")
-    levels: Ints = np.array(
-        [len(c.levels) + 1 if c.kind == "category" else 0 for c in columns] or [0]
-    )
+    levels: Ints = count_levels(columns) if columns else np.zeros(1, np.int64)
     if classes is None:
         return Training(codes, levels, np.array(values, np.float64)[:, None])
     return Training(codes, levels, labels=values.astype(np.int32)[:, None], classes=(len(classes),))

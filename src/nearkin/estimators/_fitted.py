@@ -13,6 +13,7 @@ from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
 from nearkin._runtime.hashing import scramble, value_bits
 from nearkin._search import Index, Metric
+from nearkin._tables.column import count_levels
 from nearkin._tuning.settings import Settings
 from nearkin.errors import NearkinError
 from nearkin.estimators._inputs import Rows, as_codes
@@ -155,8 +156,6 @@ def _fit_kept(
 def _count_levels(rows: Rows) -> Ints:
     if rows.columns is None:
         return np.zeros(0 if sparse.issparse(rows.values) else rows.values.shape[1], np.int64)
-    from nearkin._model.training_table import count_levels
-
     return count_levels(rows.columns)
 
 

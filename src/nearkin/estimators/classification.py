@@ -4,11 +4,11 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
 from nearkin._predictor import Predictor
+from nearkin._predictor.predictor import dense
 from nearkin._predictor.tally import Tally
 from nearkin._rule import Vote, Weighed
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
@@ -120,14 +120,10 @@ class _Classifier(ClassifierMixin, NeighborsEstimator):
 def _decide(
     vote: Vote, shares: Floats, outputs: slice, weighed: Weighed, tally: Tally, codes: Any
 ) -> Ints:
-    def values(tied: Ints) -> Floats:
-        rows = codes[weighed.position[tied]]
-        return rows.toarray() if sparse.issparse(rows) else rows
-
     return vote.winners(
         shares[:, outputs],
         lambda tied: weighed.select(tied).nearest_by_class()[:, tally.actual][:, outputs],
-        values,
+        lambda tied: dense(codes[weighed.position[tied]]),
         weighed.position,
     )
 
