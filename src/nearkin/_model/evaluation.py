@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from nearkin import _tables
+from nearkin._model.answers import Answers, answer_table
 from nearkin._model.checks import Summary
-from nearkin._model.model import Answers, Model
+from nearkin._model.model import Model
 from nearkin._model.summary import wrap
 from nearkin._model.training_table import read_amounts
 from nearkin._predictor import Training
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.hashing import scramble, value_bits
 from nearkin._tables import Table, printable
+from nearkin._tables.spelling import counted
 from nearkin._tuning.losses import Loss, usable_losses
 from nearkin.errors import NearkinError
 from nearkin.settings import LOSS_TITLES, check_number
@@ -85,28 +87,29 @@ class Evaluation:
                 f"{name:{width}}" + "".join(f"{count:{width}}" for count in line)
                 for name, line in zip(names, self.confusion, strict=True)
             ]
-        return "\n".join(
-            lines + [""] * bool(self.notices) + [wrap("Note", notice) for notice in self.notices]
-        )
+        if self.notices:
+            lines += ["", *(wrap("Note", notice) for notice in self.notices)]
+        return "\n".join(lines)
 
 
 def evaluate(model: Model, table: Table, coverage: float = 0.9) -> Evaluation:
     check_number("coverage", coverage, 0.0, 1.0, inclusive=False)
     notices = list(table.notices)
     table, truth = _read_truth(model, table, notices)
-    answers = model.answer(table, with_spread=not model.votes)
+    answers = answer_table(model, table, with_spread=not model.votes)
     if not len(answers.answered):
         raise NearkinError(
             f"{table.name} has no row with both a target and a feature, so nothing can be scored."
         )
-    truth, mean = replace(truth.take(answers.answered), codes=answers.codes), answers.estimates.mean
+    truth = replace(truth.take(answers.answered), codes=answers.codes)
+    mean = answers.estimates.mean
     notices += Summary().add(answers.findings).lines() + _overlap(model.predictor.training, truth)
     constant = np.tile(model.predictor.training.mean, (len(truth), 1))
     classes = confusion = None
     if truth.labels is None:
         metrics, baseline = _score_numbers(truth, mean), _score_numbers(truth, constant)
     else:
-        winners = model.winners(answers)
+        winners = answers.winners()
         constant_winner = model.votes[0].leaders(constant).argmax(axis=1)
         # A class that training never had gets a last column, with no probability.
         mean, constant = (
@@ -118,7 +121,7 @@ def evaluate(model: Model, table: Table, coverage: float = 0.9) -> Evaluation:
         confusion = np.bincount(
             truth.labels[:, 0] * truth.outputs + winners, minlength=truth.outputs**2
         ).reshape(truth.outputs, -1)
-    covered = _coverage(model, truth, answers, coverage)
+    covered = _coverage(truth, answers, coverage)
     return Evaluation(
         len(truth),
         metrics,
@@ -149,7 +152,7 @@ def _read_truth(model: Model, table: Table, notices: list[str]) -> tuple[Table, 
         known &= exposure > 0
     if left_out := np.count_nonzero(~known):
         notices.append(
-            f"Left out {left_out:,} row{'s' * (left_out != 1)} with a blank target, or no weight or exposure."
+            f"Left out {counted(int(left_out), 'row')} with a blank target, or no weight or exposure."
         )
     truth = Training(
         np.empty((len(table), 0)), training.levels, values, weight=weight, exposure=exposure
@@ -206,17 +209,15 @@ def _area_under_curve(truth: Training, score: Floats) -> float:
     )
 
 
-def _coverage(
-    model: Model, truth: Training, answers: Answers, coverage: float
-) -> dict[str, float] | None:
+def _coverage(truth: Training, answers: Answers, coverage: float) -> dict[str, float] | None:
     # Several targets, or too few training rows, give no intervals to check.
     with suppress(NearkinError):
         if truth.labels is None:
-            lower, upper = model.intervals(answers.estimates, coverage).T
+            lower, upper = answers.intervals(coverage).T
             actual = truth.observed()[:, 0]
             hits, sizes = (lower <= actual) & (actual <= upper), upper - lower
         else:
-            sets = np.pad(model.sets(answers.estimates, coverage), ((0, 0), (0, 1)))
+            sets = np.pad(answers.sets(coverage), ((0, 0), (0, 1)))
             hits, sizes = sets[np.arange(len(truth)), truth.labels[:, 0]], sets.sum(axis=1)
         return {
             "asked": float(coverage),
@@ -230,11 +231,9 @@ def _overlap(training: Training, truth: Training) -> list[str]:
     """A notice if more rows are training rows than the table's own duplicates explain."""
     seen, counts = np.unique(_fingerprints(training), return_counts=True)
     shared = np.count_nonzero(np.isin(_fingerprints(truth), seen))
-    by_chance = counts[counts > 1].sum() / len(training)
+    by_chance = len(truth) * (counts[counts > 1].sum() / len(training))
     is_whole_table = shared == len(truth) == len(training)
-    if not is_whole_table and shared <= len(truth) * by_chance + 0.05 * len(truth) + 3 * math.sqrt(
-        len(truth) * by_chance
-    ):
+    if not is_whole_table and shared <= by_chance + 0.05 * len(truth) + 3 * math.sqrt(by_chance):
         return []
     return [
         f"{shared:,} of the {len(truth):,} test rows are training rows, and each is its own nearest "

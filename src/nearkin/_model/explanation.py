@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nearkin import _tables
+from nearkin._model.answers import Answers, answer_table
 from nearkin._model.checks import notes_for
-from nearkin._model.model import Answers, Model
+from nearkin._model.model import Model
 from nearkin._predictor import Part, Predictor, Recipe
 from nearkin._predictor.members import Members, members_of, nearest_of
 from nearkin._runtime.arrays import Floats, Ints
@@ -184,7 +185,7 @@ def explain_table_row(model: Model, whole: "Table", row: int) -> Explanation:
     # The other rows may settle a decimal mark or a date order, as they do for a prediction.
     _tables.encode(whole, model.schema.features)
     table = whole.take([row])
-    answers = model.answer(table)
+    answers = answer_table(model, table)
     if not len(answers.answered):
         raise NearkinError(
             f"{table.where(0)} is blank in every feature, so there is nothing to compare. "
@@ -201,7 +202,8 @@ def explain_training_row(model: Model, row: int) -> Explanation:
     exposure = None if training.exposure is None else float(training.exposure[row])
     actual = model.schema.targets[0].show(training.targets[row, 0])
     query = Query(name, codes, _shown(model, codes), own, "", exposure, actual)
-    return _take_apart(model, query, Answers(None, own, codes, predictor.estimate(codes, own), []))
+    answers = Answers(model, None, own, codes, predictor.estimate(codes, own), [])
+    return _take_apart(model, query, answers)
 
 
 def _shown(model: Model, codes: Floats) -> list[str]:
@@ -229,9 +231,8 @@ def _take_apart(model: Model, query: Query, answers: Answers) -> Explanation:
     if model.schema.classes is None:
         prediction = _plain(mean)[0]
     else:
-        with model.naming_ties(answers.table, answers.answered):
-            winner = predictor.winners(query.codes, mean, model.votes, query.own)[0, 0]
-        prediction, mean = model.schema.classes.tolist()[winner], model.votes[0].level(mean)
+        prediction = model.schema.classes.tolist()[answers.winners(query.own)[0]]
+        mean = model.votes[0].level(mean)
     parts = [members_of(predictor, part, query.codes, query.own) for part in predictor.recipe.parts]
     kin = _merge(predictor, query.codes, parts)
     left_out = _first_left_out(predictor, query, kin.row)

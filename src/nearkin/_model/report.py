@@ -15,6 +15,7 @@ import numpy as np
 from nearkin import __version__, _tables
 from nearkin._fitting import make_trial
 from nearkin._model import plotting
+from nearkin._model.answers import answer_table
 from nearkin._model.evaluation import METRIC_TITLES, Evaluation
 from nearkin._model.explanation import Explanation, explain_table_row, explain_training_row
 from nearkin._model.model import Model
@@ -300,7 +301,7 @@ def _training_examples(model: Model) -> dict[str, Explanation]:
 
 def _test_examples(model: Model, table: "_tables.Table") -> dict[str, Explanation]:
     candidates = np.arange(0, len(table), -(-len(table) // _CANDIDATE_EXAMPLES))
-    answers = model.answer(table.take(candidates))
+    answers = answer_table(model, table.take(candidates))
     rows, picks = candidates[answers.answered], _picks(model, answers.estimates.mean)
     return {title: explain_table_row(model, table, int(rows[at])) for at, title in picks.items()}
 

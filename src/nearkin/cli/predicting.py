@@ -80,13 +80,14 @@ def load_or_fit(parsed: argparse.Namespace) -> Any:
 
 def _results(model: Any, parsed: argparse.Namespace) -> "Iterator[pl.DataFrame]":
     from nearkin._model.checks import Summary
+    from nearkin._model.results import tabulate
 
     summary = Summary()
     for table in _tables.read_batches(
         parsed.new, _tables.ReadOptions(**options.given(parsed, options.READING))
     ):
         say(*table.notices)
-        results, findings = model.tabulate(table, parsed.interval)
+        results, findings = tabulate(model, table, parsed.interval)
         summary.add(findings)
         yield _tables.with_results(table, results)
     say(*summary.lines())
