@@ -11,6 +11,7 @@ from nearkin._predictor.scaled import describe_columns
 from nearkin._runtime.arrays import Bools, Floats, Ints
 from nearkin._search import Metric
 from nearkin._tables import Column, quote
+from nearkin._tables.spelling import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from nearkin._tables import Unseen
 
 NOTHING_TO_COMPARE = "no prediction: every feature is blank"
+_FAR_FROM_ALL = "far from all training rows"
 # A value is far when it is beyond the training range by that range, or by this many deviations.
 _FAR_DEVIATIONS = 4.0
 # A row is far when its nearest neighbour is this many times as far as two rows usually are.
@@ -47,10 +49,8 @@ class Checks:
         self.least, self.most, deviation = ranges
         slack = np.minimum(self.most - self.least, _FAR_DEVIATIONS * deviation)
         is_measure = np.array([not column.has_levels for column in features]) & (slack > 0)
-        self.low, self.high = (
-            np.where(is_measure, self.least - slack, -np.inf),
-            np.where(is_measure, self.most + slack, np.inf),
-        )
+        self.low = np.where(is_measure, self.least - slack, -np.inf)
+        self.high = np.where(is_measure, self.most + slack, np.inf)
         points = space.points(codes)
         spread = deviation if points is codes else describe_columns(points).deviation
         self.far = _FAR_DISTANCES * _usual_distance(spread, space.metric) or np.inf
@@ -83,18 +83,15 @@ class Checks:
                     f"{quote(column.name)} {said}",
                 )
             )
-        found.append(
-            Finding(
-                np.flatnonzero(is_far), "far from all training rows", "far from all training rows"
-            )
-        )
+        found.append(Finding(np.flatnonzero(is_far), _FAR_FROM_ALL, _FAR_FROM_ALL))
         return [finding for finding in found if len(finding.rows)]
 
 
 def _unseen_levels(unseen: "Unseen", blank: Bools) -> Finding:
     import polars as pl
 
-    kept, said = ~blank[unseen.rows], " was not seen in training"
+    kept = ~blank[unseen.rows]
+    said = " was not seen in training"
     texts = unseen.texts.filter(pl.Series(kept))
     notes = (pl.Series([f'{unseen.column} "']) + texts + f'"{said}').zip_with(
         texts != "", pl.Series([f"a blank {unseen.column}{said}"])
@@ -130,10 +127,7 @@ class Summary:
         return self
 
     def lines(self) -> list[str]:
-        return [
-            f"{count:,} row{'s' * (count != 1)}: {summary}."
-            for summary, count in self._counts.items()
-        ]
+        return [f"{counted(count, 'row')}: {summary}." for summary, count in self._counts.items()]
 
 
 def _usual_distance(deviation: Floats, metric: Metric) -> float:

@@ -100,38 +100,29 @@ def _from_arrays(
         raise NearkinError(f"y is blank or NaN at row {blank[0]}. Leave that row out.")
     weight = None if sample_weight is None else check_row_weights(sample_weight, len(y))
     exposure = None if exposure is None else check_row_weights(exposure, len(y), "exposure")
-    kept = np.all(
-        [np.ones(len(y)), *(each for each in (weight, exposure) if each is not None)], axis=0
-    )
-    task = (
-        task
-        or _tables.read_target(
-            _tables.read_table({"y": y[:, 0].tolist()}), "y", has_exposure=exposure is not None
-        ).task
-    )
+    kept = np.ones(len(y), bool)
+    for amounts in (weight, exposure):
+        if amounts is not None:
+            kept &= amounts > 0
+    if not task:
+        table = _tables.read_table({"y": y[:, 0].tolist()})
+        task = _tables.read_target(table, "y", has_exposure=exposure is not None).task
     check_choice("task", task, TASKS)
     if task == "regression":
-        values = _as_numbers(y, "y")
-        return (
-            Training(codes, levels, values, weight=weight, exposure=exposure).take(kept),
-            [],
-            kept,
-        )
+        training = Training(codes, levels, _as_numbers(y, "y"), weight=weight, exposure=exposure)
+        return training.take(kept), [], kept
     classes, numbers = zip(*(np.unique(column, return_inverse=True) for column in y.T), strict=True)
-    for each, labels in zip(classes, numbers, strict=True) if class_weight is not None else ():
-        weight = class_weights(class_weight, each, labels, weight)[labels] * (
-            1.0 if weight is None else weight
-        )
+    if class_weight is not None:
+        for each, labels in zip(classes, numbers, strict=True):
+            by_class = class_weights(class_weight, each, labels, weight)[labels]
+            weight = by_class if weight is None else by_class * weight
     votes = [
         settings.vote(each, labels[kept], cost_matrix(cost, each), task == "ordinal")
         for each, labels in zip(classes, numbers, strict=True)
     ]
     labels = np.column_stack(numbers).astype(np.int32)
-    return (
-        Training(codes, levels, None, labels, tuple(map(len, classes)), weight).take(kept),
-        votes,
-        kept,
-    )
+    training = Training(codes, levels, None, labels, tuple(map(len, classes)), weight)
+    return training.take(kept), votes, kept
 
 
 def _code_features(X: Any) -> tuple[Floats, Ints]:

@@ -7,7 +7,15 @@ import numpy as np
 from nearkin._model.summary import part_text, summarize
 from nearkin._render import arithmetic as write
 from nearkin._render.document import Block, Column, Equations, Heading, Math, Paragraph, Table
-from nearkin._render.wording import clipped, digits_to_tell_apart, joined, number, numbers, percent
+from nearkin._render.wording import (
+    clipped,
+    digits_to_tell_apart,
+    joined,
+    last_places,
+    number,
+    numbers,
+    percent,
+)
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._tables.spelling import counted
 
@@ -89,7 +97,7 @@ def _rule(explanation: "Explanation") -> str:
     first = explanation.parts[0]
     if len(first.row) > model.k:
         tied = int(first.is_tied.sum())
-        last = "the last place" if first.places == 1 else f"the last {first.places:,} places"
+        last = last_places(first.places)
         outcome = "share" if first.tie_share.min() < 1 else "all count, in"
         text += (
             f" {tied:,} rows tie at distance {number(first.distance[-1], 4)} and {outcome} {last}."
@@ -134,7 +142,7 @@ def _neighbor_table(explanation: "Explanation", shown: Ints) -> Table:
     kin, training = explanation.kin, explanation.model.predictor.training
     rows, rest = kin.row[shown], np.ones(len(kin.row), bool)
     rest[shown] = False
-    footers = [f"{rest.sum():,} others"] * bool(rest.any()) + ["total"]
+    footers = [f"{rest.sum():,} others", "total"] if rest.any() else ["total"]
 
     def listed(title: str, values: Floats, digits: int = 5) -> Column:
         return Column(title, numbers(values, digits) + [""] * len(footers))
@@ -154,17 +162,19 @@ def _neighbor_table(explanation: "Explanation", shown: Ints) -> Table:
     for title, amounts in (("row weight", training.weight), ("exposure", training.exposure)):
         if amounts is not None:
             columns.append(listed(title, amounts[rows], 4))
-    is_adjusted = any(part.strength for part in explanation.model.predictor.recipe.parts)
+    is_adjusted = explanation.model.predictor.recipe.is_adjusted
     targets = explanation.model.schema.targets[:_MOST_TARGETS]
     digits = 7 if training.exposure is None else 4
     if training.labels is not None:
         labels = [clipped(label, _NAME) for label in explanation.responses(rows)]
         columns.append(Column(clipped(targets[0].name, _NAME), labels + [""] * len(footers), False))
-        columns += [listed("adjusted vote", kin.adjusted[shown, 0], 4)] * is_adjusted
+        if is_adjusted:
+            columns.append(listed("adjusted vote", kin.adjusted[shown, 0], 4))
     for at, target in enumerate(targets if training.labels is None else ()):
         title = "rate" if training.exposure is not None and len(targets) == 1 else target.name
         columns.append(listed(clipped(title, _NAME), training.observed(rows)[:, at], digits))
-        columns += [listed("adjusted", kin.adjusted[shown, at])] * is_adjusted
+        if is_adjusted:
+            columns.append(listed("adjusted", kin.adjusted[shown, at]))
     columns.append(summed("weight", kin.weight, 4))
     for at, target in enumerate(targets if is_adjusted or training.labels is None else ()):
         title = f"to {clipped(target.name, _NAME)}" if len(targets) > 1 else "contribution"
@@ -190,18 +200,22 @@ def _left_out(explanation: "Explanation") -> str:
         response = joined([number(each, 7) for each in np.atleast_1d(response)])
     first, tolerance = explanation.parts[0], explanation.model.settings.tie_tolerance
     is_tied = distance <= first.distance[-1] * (1 + tolerance)
+    (name,) = _names(explanation, rows)
+    name = f"row {name}" if schema.id is None else name
+    tie = ' It ties for the last place, and ties="first" keeps the earlier rows.' if is_tied else ""
     return (
-        f"The first left out is {'row ' * (schema.id is None)}{_names(explanation, rows)[0]}, at "
+        f"The first left out is {name}, at "
         f"distance {number(distance, _distance_digits(explanation))}, with "
-        f"{'rate' if schema.exposure else 'response'} {clipped(response)}."
-    ) + ' It ties for the last place, and ties="first" keeps the earlier rows.' * bool(is_tied)
+        f"{'rate' if schema.exposure else 'response'} {clipped(response)}.{tie}"
+    )
 
 
 def _sums(explanation: "Explanation") -> list[Block]:
     model, pull = explanation.model, explanation.model.predictor.recipe.pull
-    is_adjusted = any(part.strength for part in model.predictor.recipe.parts)
+    is_adjusted = model.predictor.recipe.is_adjusted
     used = "rate" if model.schema.exposure else "response"
-    sentences = [f"A contribution is a row's weight times its {'adjusted ' * is_adjusted}{used}."]
+    used = f"adjusted {used}" if is_adjusted else used
+    sentences = [f"A contribution is a row's weight times its {used}."]
     if model.schema.exposure:
         sentences.append(
             "A rate is its total over its exposure, and more exposure has more weight."
@@ -246,10 +260,8 @@ def _class_totals(explanation: "Explanation") -> list[Block]:
     groups = [order[at : at + 1] for at in range(min(len(order), _MOST_CLASSES))]
     names = [clipped(vote.classes[group[0]], _NAME) for group in groups]
     if len(order) > _MOST_CLASSES:
-        groups[-1], names[-1] = (
-            order[_MOST_CLASSES - 1 :],
-            f"{len(order) - len(groups) + 1:,} others",
-        )
+        groups[-1] = order[_MOST_CLASSES - 1 :]
+        names[-1] = f"{len(groups[-1]):,} others"
 
     def column(title: str, values: Array) -> Column:
         return Column(title, numbers((values[group].sum() for group in groups), 4))
@@ -260,7 +272,7 @@ def _class_totals(explanation: "Explanation") -> list[Block]:
         Column("rows", [f"{counts[group].sum():,}" for group in groups]),
     ]
     how = "A class's probability is the total of its rows' weights"
-    if any(part.strength for part in model.predictor.recipe.parts):
+    if model.predictor.recipe.is_adjusted:
         how += f", each times its adjusted vote. {_ADJUSTING[:-1]}"
     if pull := model.predictor.recipe.pull:
         how += f". The rest of the weight, {number(pull, 4)}, follows the classes' overall shares"
@@ -290,16 +302,18 @@ def _comparison(explanation: "Explanation", shown: Ints) -> list[Block]:
     schema, rows = explanation.model.schema, explanation.kin.row[shown]
     styles = {0: "query"}
     if explanation.left_out:
-        rows, styles = np.append(rows, explanation.left_out[0]), styles | {len(rows) + 1: "outside"}
+        rows = np.append(rows, explanation.left_out[0])
+        styles[len(rows)] = "outside"
     names = _names(explanation, rows)
-    names[-1] += " (out)" * bool(explanation.left_out)
+    if explanation.left_out:
+        names[-1] += " (out)"
     split, codes = explanation.split(rows), explanation.model.predictor.training.codes[rows]
     largest = np.argsort(-split.sum(axis=0), kind="stable")[:_MOST_COLUMNS]
     columns = [Column(_name_title(explanation), ["query", *names], is_number=False)]
     for at in (at for at in schema.table_order if at in largest):
         feature = schema.features[at]
         cells = [explanation.query.shown[at], *map(feature.show, codes[:, at])]
-        shares = ["", *(f"({percent(share)})" * bool(share) for share in split[:, at])]
+        shares = ["", *(f"({percent(share)})" if share else "" for share in split[:, at])]
         columns.append(
             Column(
                 clipped(feature.name, _NAME),

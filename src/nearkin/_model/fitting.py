@@ -114,10 +114,10 @@ def share_arguments(**arguments: Any) -> tuple[Settings, ReadOptions, Roles]:
     arguments = {
         name: value for name, value in arguments.items() if value is not None and name != "cv"
     }
-    if "n_neighbors" in arguments and arguments.setdefault(
-        "k", arguments["n_neighbors"]
-    ) != arguments.pop("n_neighbors"):
-        raise NearkinError("k and n_neighbors are the same setting. Pass only one.")
+    if "n_neighbors" in arguments:
+        k = arguments.pop("n_neighbors")
+        if arguments.setdefault("k", k) != k:
+            raise NearkinError("k and n_neighbors are the same setting. Pass only one.")
     if isinstance(arguments.get("k"), str) and arguments["k"] == "auto":
         del arguments["k"]
     settings = Settings(**take_fields(arguments, Settings))

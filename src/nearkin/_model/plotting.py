@@ -174,17 +174,16 @@ def _positions(model: Model, columns: Columns, usable: Array | None = None) -> l
             f"Name one or two different features to plot, from {listing([*map(quote, model.features)], 12)}; "
             f"got {listing([*map(quote, names)]) or 'none'}."
         )
-    for at in (at for at in positions if usable is not None and not usable[at]):
-        raise NearkinError(f"The query's {quote(features[at].name)} is blank. Plot another column.")
+    if blank := [features[at].name for at in positions if usable is not None and not usable[at]]:
+        raise NearkinError(f"The query's {quote(blank[0])} is blank. Plot another column.")
     return positions
 
 
 def _is_coarse(model: Model, position: int) -> bool:
     """Whether the column would pile its dots on one another."""
     codes = model.predictor.training.codes[_sample(len(model.predictor.training)), position]
-    return model.schema.features[position].has_levels or len(np.unique(codes)) < min(
-        10, len(codes) / 2
-    )
+    has_few_values = len(np.unique(codes)) < min(10, len(codes) / 2)
+    return model.schema.features[position].has_levels or has_few_values
 
 
 def _response(model: Model) -> str:

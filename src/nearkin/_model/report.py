@@ -103,7 +103,7 @@ def _verdict(model: Model, info: dict[str, Any], evaluation: Evaluation | None) 
     if abs(1 - ratio) < 0.001:
         comparison = "about the same as"
     constant = "the classes' overall shares" if model.votes else "the overall mean"
-    caution = " See the notes under the results." * bool(evaluation and evaluation.notices)
+    caution = " See the notes under the results." if evaluation and evaluation.notices else ""
     return (
         f"{opening} On {rows}, its {LOSS_TITLES[name]} is {comparison} that of always predicting "
         f"{constant}.{caution}"
@@ -160,7 +160,7 @@ def _choices(info: dict[str, Any]) -> Facts:
         )
     if info["pull"]:
         facts.append(("Pull", f"{100 * info['pull']:.2g}% of the way to the overall mean"))
-    votes = f" {_VOTE_TIES[info['vote_ties']]}" * bool(info["classes"])
+    votes = f" {_VOTE_TIES[info['vote_ties']]}" if info["classes"] else ""
     how = "Chosen on the training rows alone." if info["k_was_chosen"] else "Named, not tuned."
     return Facts([*facts, ("Ties", _TIES[info["ties"]] + votes), ("k", how)])
 
@@ -211,7 +211,7 @@ def _results(model: Model, info: dict[str, Any], evaluation: Evaluation | None) 
     blocks: list[PageBlock] = []
     if error := info["held_out"]:
         name = error["loss_name"]
-        advice = " A separate test table would be a stronger check." * (evaluation is None)
+        advice = " A separate test table would be a stronger check." if evaluation is None else ""
         blocks += [
             Paragraph(
                 f"On {counted(error['rows'], 'training row')}, each predicted without its own "
@@ -278,9 +278,8 @@ def _examples(model: Model, table: "_tables.Table | None") -> list[PageBlock]:
         if table is not None
         else "Training rows, each left out of its own neighbourhood"
     )
-    if not (
-        examples := _training_examples(model) if table is None else _test_examples(model, table)
-    ):
+    examples = _training_examples(model) if table is None else _test_examples(model, table)
+    if not examples:
         return [Paragraph("There are too few rows for an example. Add a test table.")]
     return [
         Paragraph(f"{source}. Only this section shows training rows."),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from nearkin._predictor import Part, ScaledSpace
 from nearkin._tables import printable, quote
+from nearkin._tables.spelling import listing
 from nearkin._tuning.losses import choose_loss
 from nearkin.settings import LOSS_TITLES
 
@@ -45,17 +46,18 @@ def summarize(model: "Model", with_error: bool = True) -> dict[str, Any]:
 
 
 def _describe_part(model: "Model", part: Part) -> dict[str, Any]:
-    is_scaled, is_gower = isinstance(part.space, ScaledSpace), model.settings.metric == "gower"
-    power = part.space.metric.power
+    is_scaled, power = isinstance(part.space, ScaledSpace), part.space.metric.power
+    if not is_scaled:
+        metric, scale = "learned", None
+    elif model.settings.metric == "gower":
+        metric, scale = "gower", "range"
+    else:
+        metric, scale = _NORMS.get(power, f"minkowski (p = {power:g})"), model.settings.scale
     return {
         "k": int(part.rule.k),
         "weights": part.rule.weights if isinstance(part.rule.weights, str) else "custom",
-        "metric": "learned"
-        if not is_scaled
-        else "gower"
-        if is_gower
-        else _NORMS.get(power, f"minkowski (p = {power:g})"),
-        "scale": None if not is_scaled else "range" if is_gower else model.settings.scale,
+        "metric": metric,
+        "scale": scale,
         "power": float(power) if not is_scaled else None,
         "bandwidth": float(part.rule.bandwidth) if part.rule.weights == "exponential" else None,
         "adjust": bool(part.strength),
@@ -96,12 +98,12 @@ def describe(summary: dict[str, Any]) -> str:
         )
     ]
     if summary["classes"]:
-        lines.append(("Classes", _listed([str(label) for label in summary["classes"]])))
-    lines.append(("Features", _listed([_feature_text(each) for each in summary["features"]])))
+        lines.append(("Classes", listing([str(label) for label in summary["classes"]], _LISTED)))
+    features = [_feature_text(each) for each in summary["features"]]
+    lines.append(("Features", listing(features, _LISTED)))
+    title = "Chosen" if summary["k_was_chosen"] else "Rule"
     for number, part in enumerate(summary["neighborhoods"]):
-        lines.append(
-            ("" if number else "Chosen" if summary["k_was_chosen"] else "Rule", part_text(part))
-        )
+        lines.append(("" if number else title, part_text(part)))
     if summary["pull"]:
         lines.append(
             ("", f"then pulled {100 * summary['pull']:.2g}% of the way to the overall mean")
@@ -113,7 +115,8 @@ def describe(summary: dict[str, Any]) -> str:
         lines.append(("", f"chosen over {rule}, whose error was {_verdict(rival)} a constant's"))
     if shares := summary["importance"]:
         shown = [f"{name} {share:.0%}" for name, share in shares.items() if share >= 0.005]
-        lines += [("Relies on", _listed(shown))] * bool(shown)
+        if shown:
+            lines.append(("Relies on", listing(shown, _LISTED)))
     lines += [("Note", notice) for notice in summary["notices"]]
     return "\n".join(wrap(title, text) for title, text in lines)
 
@@ -128,18 +131,11 @@ def wrap(title: str, text: str) -> str:
     )
 
 
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:_LISTED]) + f" and {len(items) - _LISTED:,} more" * (
-        len(items) > _LISTED
-    )
-
-
 def feature_kind(feature: dict[str, Any]) -> str:
-    return (
-        f"{feature['levels']:,} {'ordered ' * (feature['kind'] == 'ordered')}levels"
-        if feature["levels"]
-        else feature["kind"]
-    )
+    if not feature["levels"]:
+        return feature["kind"]
+    noun = "ordered levels" if feature["kind"] == "ordered" else "levels"
+    return f"{feature['levels']:,} {noun}"
 
 
 def _feature_text(feature: dict[str, Any]) -> str:
@@ -148,21 +144,19 @@ def _feature_text(feature: dict[str, Any]) -> str:
 
 
 def part_text(part: dict[str, Any]) -> str:
-    scale = (
-        ""
-        if part["scale"] is None
-        else ", no scaling"
-        if part["scale"] == "none"
-        else f", {part['scale']} scaling"
-    )
-    share = f"{part['share']:.0%} from " * (part["share"] < 1)
+    share = f"{part['share']:.0%} from " if part["share"] < 1 else ""
     width = f" of width {part['bandwidth']:g}" if part["bandwidth"] else ""
     norm = f" {_NORMS[part['power']]}" if part["power"] else ""
-    extent = f"{part['strength']:.0%} " * (part["strength"] < 1)
-    return (
-        f"{share}k = {part['k']}, {part['weights']} weights{width}, "
-        f"{part['metric']}{norm} distance{scale}" + f", {extent}adjusted" * part["adjust"]
-    )
+    phrases = [
+        f"{share}k = {part['k']}",
+        f"{part['weights']} weights{width}",
+        f"{part['metric']}{norm} distance",
+    ]
+    if part["scale"] is not None:
+        phrases.append("no scaling" if part["scale"] == "none" else f"{part['scale']} scaling")
+    if part["adjust"]:
+        phrases.append(f"{part['strength']:.0%} adjusted" if part["strength"] < 1 else "adjusted")
+    return ", ".join(phrases)
 
 
 def _verdict(error: dict[str, Any]) -> str:

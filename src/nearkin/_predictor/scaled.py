@@ -103,11 +103,9 @@ def scaled_space(
         weight / (len(weight) if metric == "gower" else 1),
         is_category,
     )
-    return (
-        space.allowing_blanks(codes)
-        if (np.isnan(codes).any() if has_blanks is None else has_blanks)
-        else space
-    )
+    if has_blanks is None:
+        has_blanks = bool(np.isnan(codes).any())
+    return space.allowing_blanks(codes) if has_blanks else space
 
 
 def describe_columns(values: Floats) -> Statistics:

@@ -26,9 +26,8 @@ class Tally:
         if expected is not None:
             self._trend = add(expected, is_rate=True)
         if with_spread:
-            residual = (training.observed() - (training.mean if expected is None else expected))[
-                :, :1
-            ]
+            center = training.mean if expected is None else expected
+            residual = (training.observed() - center)[:, :1]
             self._unit = float(np.abs(residual).max()) or 1.0
             self._moments = add((residual / self._unit) ** [1, 2], is_rate=True)
         self.actual = slice(-1 - training.outputs, -1)

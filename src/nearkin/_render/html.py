@@ -89,14 +89,15 @@ def _block(block: PageBlock, depth: int) -> str:
             )
             return f"<dl>{''.join(items)}</dl>"
         case Folded():
-            opening = f"<details{' open' * block.is_open}><summary>{_escape(block.title)}</summary>"
-            return f"{opening}\n{_blocks(block.blocks, depth + 1)}</details>"
+            opening = f"<details{' open' if block.is_open else ''}>"
+            summary = f"<summary>{_escape(block.title)}</summary>"
+            return f"{opening}{summary}\n{_blocks(block.blocks, depth + 1)}</details>"
 
 
 def _table(table: Table) -> str:
     head = "".join(
-        f"<th{_class('number' * column.is_number)}>{_escape(column.title)}"
-        f"{' <small></small>' * bool(column.remarks)}</th>"
+        f"<th{_class('number' if column.is_number else '')}>{_escape(column.title)}"
+        f"{' <small></small>' if column.remarks else ''}</th>"
         for column in table.columns
     )
     rows = "\n".join(
@@ -108,7 +109,9 @@ def _table(table: Table) -> str:
 
 
 def _cell(column: Column, row: int) -> str:
-    names = ["number"] * column.is_number + ["bar"] * (column.bars is not None)
+    names = ["number"] if column.is_number else []
+    if column.bars is not None:
+        names.append("bar")
     bar = "" if column.bars is None else f' style="background-size:{column.bars[row]:.1%} 70%"'
     remark = f" <small>{_escape(column.remarks[row])}</small>" if column.remarks else ""
     return f"<td{_class(' '.join(names))}{bar}>{_escape(column.cells[row])}{remark}</td>"

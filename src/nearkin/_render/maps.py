@@ -180,7 +180,8 @@ def plot_line(scene: Scene, grid: Floats, estimates: Floats, rows: Rows, ax: Any
         alpha = 0.5 if len(rows.codes) <= 500 else 0.2
         dots = ax.scatter(*rows.places.T, 14, GRAY, alpha=alpha, linewidths=0)
         (line,) = ax.plot(grid, estimates[:, 0], color=BLUE, linewidth=2, **style)
-        add_legend(ax, [(line, "prediction")] + [(dots, "training rows")] * bool(len(rows.codes)))
+        shown = [(dots, "training rows")] if len(rows.codes) else []
+        add_legend(ax, [(line, "prediction"), *shown])
         return ax
     likeliest = np.sort(np.argsort(-estimates.max(axis=0), kind="stable")[: len(PALETTE)])
     entries = [

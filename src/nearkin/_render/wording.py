@@ -21,7 +21,7 @@ def numbers(values: Iterable[float | None], digits: int = 5) -> list[str]:
     places = max(0, digits - 1 - math.floor(math.log10(largest)))
     while places and all(round(value, places) == round(value, places - 1) for value in known):
         places -= 1
-    layout = f"{',' * (largest >= _GROUPED_FROM)}.{places}f"
+    layout = f",.{places}f" if largest >= _GROUPED_FROM else f".{places}f"
 
     def spell(value: float) -> str:
         # A small value among large ones must not read as zero.
@@ -52,6 +52,10 @@ def joined(items: Sequence[str], most: int = 12) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def last_places(count: int) -> str:
+    return "the last place" if count == 1 else f"the last {count:,} places"
 
 
 def clipped(text: object, most: int = 40) -> str:

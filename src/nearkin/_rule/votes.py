@@ -64,7 +64,8 @@ class Vote:
         if self.vote_ties == "first" and self.cost is None and not self.is_ordinal:
             return self.level(probabilities).argmax(axis=-1)
         leaders = self.leaders(probabilities)
-        if self.vote_ties != "first" and len((tied := np.nonzero(leaders.sum(axis=-1) > 1))[0]):
+        tied = np.nonzero(leaders.sum(axis=-1) > 1)
+        if self.vote_ties != "first" and len(tied[0]):
             queries, back = np.unique(tied[0], return_inverse=True)
             if self.vote_ties == "error":
                 raise RefusedVote(

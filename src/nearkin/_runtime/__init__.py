@@ -1,1 +1,1 @@
-"""Compiling kernels, running them on threads, and writing files safely."""
+"""What every layer leans on: compiling, threads, forks, hashing and safe writes."""

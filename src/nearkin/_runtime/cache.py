@@ -17,7 +17,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
-from nearkin._runtime.progress import announce_compiling
+from nearkin._runtime.progress import listener
 
 _CHECKSUM_BYTES = 32
 
@@ -41,7 +41,7 @@ class KernelCache(NullCache):
                 checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
                 if checksum == hashlib.sha256(payload).digest():
                     return CompileResult._rebuild(target_context, *pickle.loads(payload))
-        announce_compiling()
+        listener().compiling()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:

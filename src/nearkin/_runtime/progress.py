@@ -24,10 +24,6 @@ def listener() -> Listener:
     return _listeners[-1]
 
 
-def announce_compiling() -> None:
-    listener().compiling()
-
-
 @contextmanager
 def listening(new: Listener) -> Iterator[None]:
     _listeners.append(new)

@@ -97,9 +97,10 @@ def usable_losses(truth: Training, votes: list[Vote]) -> list[str]:
     """The losses that are defined for these responses."""
     if truth.values is not None:
         least = truth.values.min()
-        return list(NUMBER_LOSSES[: 4 if least > 0 else 3 if least == 0 else 2])
+        is_defined = {"poisson": least >= 0, "gamma": least > 0}
+        return [name for name in NUMBER_LOSSES if is_defined.get(name, True)]
     names = [name for name in CLASS_LOSSES if name != "cost" or votes[0].cost is not None]
-    return names + ["absolute_error"] * votes[0].is_ordinal
+    return [*names, "absolute_error"] if votes[0].is_ordinal else names
 
 
 def choose_loss(name: str | None, training: Training, votes: list[Vote]) -> Loss:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin._render import arithmetic as write
 from nearkin._render.document import Block, Column, Equations, Math, Paragraph, Table
-from nearkin._render.wording import clipped, joined, number, numbers
+from nearkin._render.wording import clipped, joined, last_places, number, numbers
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._working.solution import TYPED_DIGITS, Answer, Solution
 
@@ -36,7 +36,7 @@ def neighborhood_step(solution: Solution, answer: Answer) -> list[Block]:
 
 def _rows(solution: Solution, rows: Ints) -> str:
     names = [clipped(solution.problem.names[row]) for row in rows]
-    return f"row{'s' * (len(names) > 1)} {joined(names, _TERMS_WRITTEN)}"
+    return f"{'rows' if len(names) > 1 else 'row'} {joined(names, _TERMS_WRITTEN)}"
 
 
 def _tie_step(solution: Solution, answer: Answer, texts: list[str]) -> list[Block]:
@@ -45,7 +45,7 @@ def _tie_step(solution: Solution, answer: Answer, texts: list[str]) -> list[Bloc
     meanings = {
         "share": f"each tied row counts as {Fraction(places, len(tied))}",
         "all": f"each counts in full, so {len(everyone.row)} rows are used",
-        "first": f"only the first {f'{places} ' * (places > 1)}listed",
+        "first": f"only the first {places} listed" if places > 1 else "only the first listed",
     }
     results = [
         joined([clipped(each) for each in other.leaders], 4) + " tie"
@@ -53,7 +53,7 @@ def _tie_step(solution: Solution, answer: Answer, texts: list[str]) -> list[Bloc
         else prediction_text(other)
         for other in answer.by_ties.values()
     ]
-    last = "the last place" if places == 1 else f"the last {places} places"
+    last = last_places(places)
     return [
         Paragraph(
             f"Tie: {_rows(solution, tied)} are equally far, at {texts[tied[0]]}, and compete for "
@@ -88,7 +88,7 @@ def weight_step(solution: Solution, answer: Answer) -> list[Block]:
         Column("Distance", [texts[row] for row in members.row]),
         Column("Weight", numbers(members.mass, 6)),
     ]
-    shared = ", times its share of the tie" * bool((members.tie_share < 1).any())
+    shared = ", times its share of the tie" if (members.tie_share < 1).any() else ""
     return [Paragraph(f"{how}{shared}."), Table(columns)]
 
 
@@ -135,7 +135,8 @@ def vote_step(solution: Solution, answer: Answer) -> list[Block]:
     labels, votes, shares = _votes(solution, answer)
     count = [Column("Class", labels, False), Column("Votes", numbers(votes))]
     table = Table([*count, Column("Probability", numbers(shares, 4))])
-    amount = f"{number(votes[0], 5)} vote{'s' * (number(votes[0], 5) != '1')}"
+    most = number(votes[0], 5)
+    amount = "1 vote" if most == "1" else f"{most} votes"
     if not answer.by_vote_ties:
         runner_up = f" to {number(votes[1], 5)}" if len(votes) > 1 else ""
         return [
@@ -194,7 +195,7 @@ def why_mean_step(solution: Solution, answer: Answer) -> list[Block]:
 def why_vote_step(solution: Solution, answer: Answer) -> list[Block]:
     labels, _, shares = _votes(solution, answer)
     total = answer.members.mass.sum()
-    marks = ["fewest" * bool(share == shares[0]) for share in shares]
+    marks = ["fewest" if share == shares[0] else "" for share in shares]
     return [
         Paragraph(
             "Predict one class for all of these neighbours, and it is wrong for each of another "

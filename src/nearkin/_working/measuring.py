@@ -92,8 +92,9 @@ def _distance(solution: Solution, row: int, digits: int) -> Math:
         terms = write.chain("+", [write.power(enclose(gap), power) for gap in gaps])
         with np.errstate(all="ignore"):
             total = float(np.float64(distance) ** power)
-        is_in_range = distance == 0 or 1e-300 < total < 1e300
-        steps = [write.root(terms, power)] + [write.root(write.value(total), power)] * is_in_range
+        steps = [write.root(terms, power)]
+        if distance == 0 or 1e-300 < total < 1e300:
+            steps.append(write.root(write.value(total), power))
     name = Math(f"d{row + 1}", f"d_{{{row + 1}}}")
     return write.equal(name, *steps, write.value(distance, digits))
 
@@ -114,7 +115,8 @@ def ranking_step(solution: Solution) -> list[Block]:
     texts = solution.distance_texts
     distances = [texts[row] for row in ranking]
     ranks = [
-        f"{distances.index(text) + 1}{'=' * (distances.count(text) > 1)}" for text in distances
+        f"{distances.index(text) + 1}{'=' if distances.count(text) > 1 else ''}"
+        for text in distances
     ]
     if problem.classes is None or problem.training.labels is None:
         responses = numbers(problem.training.observed()[ranking, 0], TYPED_DIGITS)

@@ -87,13 +87,10 @@ def _with_ties(problem: Problem, predictor: Predictor, vote: Vote | None) -> Ans
 
 def _answer(problem: Problem, predictor: Predictor, vote: Vote | None) -> Answer:
     (part,) = predictor.recipe.parts
-    members, mean = (
-        members_of(predictor, part, problem.query),
-        predictor.estimate(problem.query).mean,
-    )
-    if (exponent := _INVERSE_POWERS.get(str(part.rule.weights))) and 1e-50 < members.distance[
-        0
-    ] < 1e50:
+    members = members_of(predictor, part, problem.query)
+    mean = predictor.estimate(problem.query).mean
+    exponent = _INVERSE_POWERS.get(str(part.rule.weights))
+    if exponent and 1e-50 < members.distance[0] < 1e50:
         # The kernel weighs relative to the nearest row; a person writes 1 / d.
         members = members._replace(mass=members.mass / members.distance[0] ** exponent)
     if vote is None:

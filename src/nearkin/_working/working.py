@@ -113,14 +113,16 @@ class Working:
     def _conclusion(self) -> list[Block]:
         answers = self._solution.answers
         texts = [combining.prediction_text(answer) for answer in answers]
-        remarks = ["after a tie" * bool(each.by_ties or each.by_vote_ties) for each in answers]
+        remarks = ["after a tie" if each.by_ties or each.by_vote_ties else "" for each in answers]
         if len(answers) == 1:
             return [Paragraph(", ".join(filter(None, [f"Answer: {texts[0]}", *remarks])), "answer")]
         columns = [
             Column("k", [str(answer.k) for answer in answers]),
             Column("Prediction", texts, is_number=False),
         ]
-        return [Heading("Answers"), Table(columns + [Column("", remarks, False)] * any(remarks))]
+        if any(remarks):
+            columns.append(Column("", remarks, is_number=False))
+        return [Heading("Answers"), Table(columns)]
 
 
 def solve(

@@ -80,7 +80,7 @@ def _explain(parsed: argparse.Namespace) -> None:
 
 
 def _read(path: str, parsed: argparse.Namespace) -> "Table":
-    return _tables.read_table(path, _tables.ReadOptions(**options.given(parsed, options.READING)))
+    return _tables.read_table(path, options.read_options(parsed))
 
 
 def _position(model: "Model", table: "Table", row: str) -> int:

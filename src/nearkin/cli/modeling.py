@@ -104,9 +104,7 @@ def _choose_k(parsed: argparse.Namespace) -> None:
 
 def _evaluate(parsed: argparse.Namespace) -> None:
     model = nearkin.load(parsed.model)
-    table = _tables.read_table(
-        parsed.test, _tables.ReadOptions(**options.given(parsed, options.READING))
-    )
+    table = _tables.read_table(parsed.test, options.read_options(parsed))
     evaluation = model.evaluate(table, parsed.interval)
     show(evaluation, evaluation.to_dict(), parsed.json)
 

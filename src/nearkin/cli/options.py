@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nearkin.settings import (
     CLASS_LOSSES,
@@ -14,6 +14,9 @@ from nearkin.settings import (
     VOTE_TIES,
     WEIGHTS,
 )
+
+if TYPE_CHECKING:
+    from nearkin._tables import ReadOptions
 
 
 def _names(text: str) -> list[str]:
@@ -34,15 +37,11 @@ def _ordering(text: str) -> tuple[str, list[str]]:
 
 
 def _class_weight(text: str) -> Any:
+    if text == "balanced":
+        return text
+    pairs = (pair.rsplit("=", 1) for pair in _names(text))
     try:
-        return (
-            text
-            if text == "balanced"
-            else {
-                label: float(weight)
-                for label, weight in (pair.rsplit("=", 1) for pair in _names(text))
-            }
-        )
+        return {label: float(weight) for label, weight in pairs}
     except ValueError:
         raise argparse.ArgumentTypeError("give balanced, or weights such as yes=5,no=1") from None
 
@@ -171,6 +170,12 @@ def given(parsed: argparse.Namespace, options: dict[str, Any]) -> dict[str, Any]
     """Those of these options that were given, as Python's keyword arguments."""
     values = {name: value for name in options if (value := getattr(parsed, name, None)) is not None}
     return values | ({"ordinal": dict(values["ordinal"])} if "ordinal" in values else {})
+
+
+def read_options(parsed: argparse.Namespace) -> "ReadOptions":
+    from nearkin._tables import ReadOptions
+
+    return ReadOptions(**given(parsed, READING))
 
 
 def fit_arguments(parsed: argparse.Namespace) -> dict[str, Any]:

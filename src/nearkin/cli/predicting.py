@@ -83,9 +83,7 @@ def _results(model: Any, parsed: argparse.Namespace) -> "Iterator[pl.DataFrame]"
     from nearkin._model.results import tabulate
 
     summary = Summary()
-    for table in _tables.read_batches(
-        parsed.new, _tables.ReadOptions(**options.given(parsed, options.READING))
-    ):
+    for table in _tables.read_batches(parsed.new, options.read_options(parsed)):
         say(*table.notices)
         results, findings = tabulate(model, table, parsed.interval)
         summary.add(findings)

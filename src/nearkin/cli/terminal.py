@@ -14,7 +14,7 @@ _ERASE_LINE = "\r\x1b[K"
 
 def say(*lines: str) -> None:
     for line in lines:
-        print(_ERASE_LINE * sys.stderr.isatty() + line, file=sys.stderr)
+        print(_ERASE_LINE + line if sys.stderr.isatty() else line, file=sys.stderr)
 
 
 def show(result: Any, data: Any, as_json: bool) -> None:
