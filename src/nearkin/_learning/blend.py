@@ -62,7 +62,7 @@ class Judge:
         shares = shares.reshape(count, strengths)
         shrinks = settings.k is None if settings.shrink is None else settings.shrink
         gains = (errors[-1, -1] ** 2 - np.tensordot(shares, errors, 2) ** 2).sum(axis=1)
-        if self._is_wary and not is_convincing(gains, _CONVINCING):
+        if self._is_wary and not (gains.any() and is_convincing(gains, _CONVINCING)):
             shares = np.zeros_like(shares)
             shares[-1, -1] = 1.0
             # These few rows could not tell a faint signal from none, so they do not set the pull.

@@ -29,9 +29,9 @@ class Trend:
     """
 
     def __init__(self, examples: Examples, columns: dict[int, float]) -> None:
-        blocks = _column_blocks(examples, list(columns)[:_MOST_COLUMNS])
-        self._variance = (1.0 if examples.kind == "classes" else 0.3) / max(len(blocks), 1)
         self.sure = {column for column, score in columns.items() if score > _SURE_ALONE}
+        blocks = _column_blocks(examples, list(columns)[:_MOST_COLUMNS], self.sure)
+        self._variance = (1.0 if examples.kind == "classes" else 0.3) / max(len(blocks), 1)
         fits = [Ridge(examples, form) for form in _possible_forms(examples)]
         for ridge in fits:
             ridge.add(blocks, self._variance)
@@ -98,9 +98,12 @@ def _estimate_error(ridge: Ridge) -> float:
     return float(root_mean_square(residuals, weights).max() / spare)
 
 
-def _column_blocks(examples: Examples, columns: list[int]) -> list[Block]:
+def _column_blocks(examples: Examples, columns: list[int], sure: set[int]) -> list[Block]:
+    """Columns in doubt get few knots, so that they do not crowd out the sure ones."""
     codes, levels = examples.codes, examples.levels
-    numbers = max(int(np.sum(levels[columns] == 0)), 1)
+    numbers = max(
+        sum(1.0 if column in sure else 0.2 for column in columns if not levels[column]), 1.0
+    )
     knots = int(np.clip(min(np.sqrt(len(codes)) / 2, _KNOT_BUDGET / numbers), 4, 40))
     limit = 200
     while np.minimum(levels[columns], limit).sum() > _LEVEL_BUDGET and limit > 4:
@@ -108,7 +111,7 @@ def _column_blocks(examples: Examples, columns: list[int]) -> list[Block]:
     blocks = [
         level_block(codes, column, levels[column], limit)
         if levels[column]
-        else curve_block(codes, column, knots, _NOT_A_CATEGORY)
+        else curve_block(codes, column, knots if column in sure else min(knots, 8), _NOT_A_CATEGORY)
         for column in columns
     ]
     return [block for block in blocks if block.shapes]
