@@ -51,6 +51,9 @@ _STRIP_BYTES = 160_000
 # Stopping early needs all of a tile's rows to be far, so it is tried later than for a typical one.
 _CAUTION = 1.3
 _LANE_BITS = 4
+# The lines of a group's `counts`, and of its `limits`.
+_SIZE, _CUT_AT = range(2)
+_AS_KEY, _AS_DISTANCE = range(2)
 
 
 class Stages(NamedTuple):
@@ -110,8 +113,8 @@ def _pool(group: Group, query: int) -> Pool:
 @helper
 def _set_limit(group: Group, query: int, limit: float, slack: Slack) -> None:
     # The two added cover the dropped bits in the distances to the centre and to the row.
-    group.limits[0, query] = limit
-    group.limits[1, query] = key_distance(limit, slack) * 1.00001 + 2.0
+    group.limits[_AS_KEY, query] = limit
+    group.limits[_AS_DISTANCE, query] = key_distance(limit, slack) * 1.00001 + 2.0
     group.floor[query] = (
         math.floor((group.rounded.size[query] - min(limit, _LARGEST_KEY)) / 2.0) - 1
     )
@@ -119,15 +122,18 @@ def _set_limit(group: Group, query: int, limit: float, slack: Slack) -> None:
 
 @helper
 def _give_up(group: Group, query: int, reason: int) -> None:
-    group.counts[0, query], group.floor[query], group.limits[1, query] = reason, _CLOSED, math.nan
+    group.counts[_SIZE, query] = reason
+    group.floor[query] = _CLOSED
+    group.limits[_AS_DISTANCE, query] = math.nan  # within reach of no cell
 
 
 @helper
 def _cut_pool(norm: int, cells: Cells, group: Group, quota: Quota, query: int) -> None:
     pool, slack = _pool(group, query), _slack(norm, cells, group, quota, query)
-    size, limit = cut(pool, int64(group.counts[0, query]), group.limits[0, query], quota, slack)
+    size, limit = int64(group.counts[_SIZE, query]), group.limits[_AS_KEY, query]
+    size, limit = cut(pool, size, limit, quota, slack)
     room = len(pool.key) - 3 * LANES
-    group.counts[0, query], group.counts[1, query] = size, min(next_cut(size), room)
+    group.counts[_SIZE, query], group.counts[_CUT_AT, query] = size, min(next_cut(size), room)
     _set_limit(group, query, limit, slack)
     if is_too_coarse(size, limit, quota, slack):
         _give_up(group, query, TOO_COARSE)
@@ -181,9 +187,9 @@ def _offer_block(
         query, run = queries[member], simd.load(group.scores, member * LANES, LANES)
         keys = keys_of(run, group.rounded.size[query])
         slots = simd.lane_numbers(LANES) + block * LANES
-        pool, size = _pool(group, query), int64(group.counts[0, query])
-        group.counts[0, query] = offer(pool, size, keys, slots, run > group.floor[query])
-        if group.counts[0, query] >= group.counts[1, query]:
+        pool, size = _pool(group, query), int64(group.counts[_SIZE, query])
+        group.counts[_SIZE, query] = offer(pool, size, keys, slots, run > group.floor[query])
+        if group.counts[_SIZE, query] >= group.counts[_CUT_AT, query]:
             _cut_pool(norm, cells, group, quota, query)
 
 
@@ -194,7 +200,7 @@ def _scan_blocks(
     """Meet one tile of the active queries with the blocks from `first`; returns how many it took."""
     queries, depth = group.active[tile : tile + TILE], float32(math.inf)
     for query in queries:
-        needed = group.to_center[cell, query] - group.limits[1, query]
+        needed = group.to_center[cell, query] - group.limits[_AS_DISTANCE, query]
         depth = needed if needed < depth else depth
     block, rows = first, tile_of(group.rounded.pairs, queries)
     stage = max(group.first_stage[tile], group.first_stage[tile + TILE - 1])
@@ -237,7 +243,7 @@ def _choose_active(norm: int, cells: Cells, group: Group, cell: int, at_home: bo
         for first in range(0, group.to_center.shape[1], LANES):
             center = simd.load(group.to_center[cell], first, LANES)
             is_home = simd.load(group.home, first, LANES) == cell
-            chosen = center - radius <= simd.load(group.limits[1], first, LANES)
+            chosen = center - radius <= simd.load(group.limits[_AS_DISTANCE], first, LANES)
             chosen = chosen & (is_home if at_home else is_home ^ True)
             if len(shares):
                 typical = (
@@ -245,7 +251,7 @@ def _choose_active(norm: int, cells: Cells, group: Group, cell: int, at_home: bo
                     if norm == EUCLIDEAN
                     else center + 0.5 * middle
                 )
-                share = simd.load(group.limits[0], first, LANES) * _CAUTION / (typical + 1.0)
+                share = simd.load(group.limits[_AS_KEY], first, LANES) * _CAUTION / (typical + 1.0)
                 chosen = chosen & (share > low) & (share <= high)
             queries = simd.reinterpret(simd.lane_numbers(LANES) + first, uint32)
             simd.store(group.first_stage, count, simd.splat(int32(stage), LANES))
@@ -260,7 +266,7 @@ def _start_query(norm: int, cells: Cells, group: Group, quota: Quota, query: int
     if query < len(group.key) and group.rounded.residual[query] < math.inf:
         slack = _slack(norm, cells, group, quota, query)
         room = group.key.shape[1] - 3 * LANES
-        group.counts[0, query], group.counts[1, query] = 0, min(quota.first_cut, room)
+        group.counts[_SIZE, query], group.counts[_CUT_AT, query] = 0, min(quota.first_cut, room)
         _set_limit(group, query, limit_for(quota.radius, slack), slack)
     else:
         _give_up(group, query, TOO_COARSE)
@@ -271,10 +277,14 @@ def _finish_query(
     cells: Cells, group: Group, found: Neighborhoods, query: int, outliers: int
 ) -> None:
     """Turn slots into points, and add the outliers that might be near enough."""
-    pool, size = _pool(group, query), int64(group.counts[0, query])
+    pool, size = _pool(group, query), int64(group.counts[_SIZE, query])
     if size > 0:
         name_points(pool, size, cells.point, group.scores)
-    reach = group.rounded.length[query] + group.rounded.residual[query] + group.limits[1, query]
+    reach = (
+        group.rounded.length[query]
+        + group.rounded.residual[query]
+        + group.limits[_AS_DISTANCE, query]
+    )
     for i in range(outliers if size >= 0 else 0):
         if cells.outlier_length[i] > reach * 1.00001:
             break
@@ -314,7 +324,7 @@ def scan_for(norm: int) -> Callable[..., Any]:
                         norm, cells, group, quota, cell, tile, first, min(first + strip, end)
                     )
         for query in range(len(found.start)):
-            if group.counts[0, query] > quota.first_cut:
+            if group.counts[_SIZE, query] > quota.first_cut:
                 _cut_pool(norm, cells, group, quota, query)
             _finish_query(cells, group, found, query, 0 if part.number else len(cells.outlier))
         quota.work[0] = 1 + tiles * TILE * LANES * part.of / len(found.start)
