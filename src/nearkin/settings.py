@@ -58,3 +58,8 @@ def check_number(name: str, value: Any, low: float, high: float, inclusive: bool
     if not (is_number and (low <= value <= high if inclusive else low < value < high)):
         bounds = f"from {low:g} to {high:g}" if inclusive else f"above {low:g} and below {high:g}"
         raise NearkinError(f"{name} must be a number {bounds}; got {value!r}.")
+
+
+def check_power(metric: str | None, p: float | None) -> None:
+    if p is not None and metric not in (None, "minkowski"):
+        raise NearkinError(f"p is for the minkowski distance, not the {metric}. Leave one out.")

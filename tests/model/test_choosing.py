@@ -2,7 +2,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, PredefinedSplit
 
 import nearkin
 from nearkin._predictor import Training
@@ -171,3 +171,79 @@ def test_automatic_fits_give_no_zero_probability_or_rate():
 def test_bad_settings_name_their_cause(settings, cause):
     with pytest.raises(nearkin.NearkinError, match=cause):
         nearkin.choose_k(np.arange(10)[:, None], np.linspace(-1, 1, 10), **settings)
+
+
+def line(rows=30):
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(rows, 2))
+    return x, 3 * x[:, 0] + rng.normal(size=rows)
+
+
+def test_given_folds_count_the_rows_that_are_left_out():
+    (x, y), weight = line(), np.r_[np.zeros(5), np.ones(25)]
+    pairs = [(np.arange(15), np.arange(15, 25))]
+    refit = nearkin.KNeighborsRegressor(2).fit(x[5:15], y[5:15])
+    expected = pytest.approx(np.mean((refit.predict(x[15:25]) - y[15:25]) ** 2))
+    assert nearkin.choose_k(x, y, k=2, cv=pairs, sample_weight=weight).best_loss == expected
+    table = {"a": x[:, 0], "b": x[:, 1], "y": np.where(weight, y, np.nan)}
+    assert (
+        nearkin.fit(table, "y", k=2, scale="none", cv=pairs).info()["held_out"]["loss"] == expected
+    )
+    split = PredefinedSplit(np.where(np.arange(30) < 15, -1, 0))
+    assert nearkin.choose_k(table, target="y", k=2, cv=split).rows_scored == 15
+
+
+def test_ordered_classes_keep_their_order():
+    x, y = line()
+    bands = pd.Series(pd.cut(y, 3, labels=["low", "mid", "high"]))
+    words, numbers = (
+        nearkin.choose_k(x, each, task="ordinal", loss="absolute_error")
+        for each in (bands, bands.cat.codes)
+    )
+    assert words.loss.tolist() == numbers.loss.tolist()
+
+
+def test_times_typed_as_text_are_in_the_calendar_s_order():
+    x, y = line()
+    days = pd.date_range("2024-01-20", periods=30)
+    text, numbers = (
+        nearkin.choose_k(x, y, time=time) for time in (list(days.strftime("%d/%m/%Y")), range(30))
+    )
+    assert text.loss.tolist() == numbers.loss.tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"cv": KFold(3), "time": np.arange(30)}, "no notice of time"),
+        ({"cv": KFold(99)}, "could not split"),
+        ({"cv": [[1]]}, "pairs of rows"),
+        ({"cv": [(range(30), range(5))]}, "its own neighbour"),
+        ({"time": np.r_[np.nan, 1:30]}, "no place in time"),
+        ({"class_weight": "balanced"}, "need a target of classes"),
+        ({"y": [0, 1] * 15, "task": "classification", "exposure": 1}, "a rate"),
+        ({"y": ["low", "mid", "high"] * 10, "task": "ordinal"}, "order is not known"),
+        ({"y": pd.Series([None, "a"] * 15, dtype="string")}, "blank or NaN at row 0"),
+        ({"y": np.array([1, "a"] * 15, object), "task": "classification"}, "mixes"),
+        ({"y": "price"}, "pass target="),
+        ({"sample_weight": "w"}, "a number for each row"),
+        ({"weights": np.ones(30)}, "is sample_weight"),
+        ({"metrc": "gower"}, "Did you mean 'metric'"),
+        ({"ignore": ["a"]}, "goes with a table"),
+        ({"metric": "manhattan", "p": 3}, "p is for the minkowski"),
+        ({"shrink": True}, "textbook rule"),
+        ({"k": 10**30}, "smaller k"),
+    ],
+)
+def test_a_setting_that_cannot_take_effect_is_refused(arguments, cause):
+    x, y = line()
+    with pytest.raises(nearkin.NearkinError, match=cause):
+        nearkin.choose_k(x, **{"y": y} | arguments)
+
+
+@pytest.mark.parametrize("rows", [20, 60])
+def test_ties_among_held_out_rows_do_not_stop_a_fit_that_refuses_ties(rows):
+    table = {"x": np.arange(rows), "y": np.arange(rows) // 3 % 2}
+    refusing = nearkin.fit(table, "y", loss="error_rate", ties="error", vote_ties="error")
+    settling = nearkin.fit(table, "y", loss="error_rate")
+    assert refusing.curve.loss.tolist() == settling.curve.loss.tolist()

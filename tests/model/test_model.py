@@ -197,3 +197,31 @@ def test_shuffling_a_public_table_changes_no_prediction(shared, name, target):
         assert first.tolist() == second.tolist()
     else:
         np.testing.assert_allclose(first, second, rtol=1e-12)
+
+
+def test_evaluation_leaves_out_rows_that_cannot_be_scored():
+    model = nearkin.fit({"x": [0, 1], "y": [0.5, 9.5], "w": [1, 1]}, "y", k=1, sample_weight="w")
+    scored = model.evaluate({"x": [0, 0, 1], "y": [2.5, None, 99], "w": [1, 1, 0]})
+    assert (scored.rows, scored.metrics["squared_error"]) == (1, 4)
+    assert "Left out 2 rows" in scored.notices[0]
+
+
+def test_columns_named_by_numbers_can_take_any_role():
+    table = pd.DataFrame([[3, 0, 7, 0.5], [1, 1, 8, 10.5]])
+    model = nearkin.fit(table, 3, k=2, sample_weight=0, ignore=2)
+    assert (model.features, model.predict({1: 0}).tolist()) == (["1"], [3.0])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"target": ["amount", "amount"]}, "named twice"),
+        ({"target": pd.Series([1.0])}, "target must be the name"),
+        ({"features": 7}, 'no column "7"'),
+        ({"task": np.zeros(2)}, "task must be"),
+        ({"metric": "manhattan", "p": 3}, "p is for the minkowski"),
+    ],
+)
+def test_arguments_of_the_wrong_kind(arguments, cause):
+    with pytest.raises(NearkinError, match=cause):
+        nearkin.fit(policies(9), **{"target": "amount", "k": 1} | arguments)

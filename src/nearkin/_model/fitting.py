@@ -9,9 +9,10 @@ from nearkin._fitting import fit_predictor
 from nearkin._model.model import Model, votes_for
 from nearkin._model.training_table import Prepared, Roles, prepare
 from nearkin._tables import ReadOptions
+from nearkin._tuning.folds import among_kept
 from nearkin._tuning.settings import Settings
 from nearkin.errors import NearkinError
-from nearkin.settings import TIE_TOLERANCE
+from nearkin.settings import TIE_TOLERANCE, check_power
 
 
 def fit(
@@ -97,7 +98,7 @@ def fit(
         training,
         settings,
         votes_for(schema, training, settings),
-        cv,
+        among_kept(cv, prepared.kept),
         prepared.groups,
         prepared.time,
     )
@@ -121,6 +122,7 @@ def share_arguments(**arguments: Any) -> tuple[Settings, ReadOptions, Roles]:
     if isinstance(arguments.get("k"), str) and arguments["k"] == "auto":
         del arguments["k"]
     settings = Settings(**take_fields(arguments, Settings))
+    check_power(settings.metric, settings.p)
     options = ReadOptions(**take_fields(arguments, ReadOptions))
     return settings, options, Roles(**arguments)
 

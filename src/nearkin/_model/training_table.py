@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from nearkin import _tables
 from nearkin._model.schema import Schema
 from nearkin._predictor import Training
-from nearkin._runtime.arrays import Array, Floats
+from nearkin._runtime.arrays import Array, Bools, Floats
 from nearkin._tables import Column, Table, Target, quote
 from nearkin._tables.column import count_levels
 from nearkin._tables.spelling import counted, fold
 from nearkin._tuning.settings import class_weights, cost_matrix
 from nearkin.errors import NearkinError
+from nearkin.settings import TASKS, check_choice
 
 
 @dataclass(frozen=True)
@@ -35,18 +37,38 @@ class Roles:
     class_weight: Any = None
     cost: Any = None
 
+    def __post_init__(self) -> None:
+        if self.task is not None:
+            check_choice("task", self.task, TASKS)
+        for role in ("id", "sample_weight", "exposure", "groups", "time"):
+            if (name := getattr(self, role)) is not None:
+                object.__setattr__(self, role, _column_name(role, name))
+        if not isinstance(self.target, list | tuple | None):
+            _column_name("target", self.target)
+        for role in ("features", "ignore", "categorical"):
+            if (given := getattr(self, role)) is not None:
+                names = given if np.iterable(given) and not isinstance(given, str) else [given]
+                object.__setattr__(self, role, [str(name) for name in names])
+
+
+def _column_name(role: str, name: Any) -> str:
+    """A data frame's columns may be named by numbers."""
+    if not isinstance(name, str | Real):
+        raise NearkinError(
+            f"{role} must be the name of one of the table's columns, not a {type(name).__name__}."
+        )
+    return str(name)
+
 
 class Prepared(NamedTuple):
     training: Training
     schema: Schema
     groups: Array | None
     time: Array | None
+    kept: Bools  # which of the table's rows are training rows
 
 
 def prepare(table: Table, roles: Roles) -> Prepared:
-    for name in ("id", "sample_weight", "exposure", "groups", "time"):
-        if not isinstance(getattr(roles, name), str | None):
-            raise NearkinError(f"{name} must be the name of one of the table's columns.")
     notices, targets = list(table.notices), _read_targets(table, roles)
     usable = _usable_rows(table, roles, targets, notices)
     if not usable.all():
@@ -95,8 +117,8 @@ def prepare(table: Table, roles: Roles) -> Prepared:
             *found.notices,
         ),
     )
-    groups = _fold_key(table, roles.groups, is_group=True)
-    return Prepared(training, schema, groups, _fold_key(table, roles.time, is_group=False))
+    groups = fold_key(table, roles.groups, is_group=True)
+    return Prepared(training, schema, groups, fold_key(table, roles.time, is_group=False), usable)
 
 
 def read_amounts(table: Table, name: str, needed: Array) -> Floats:
@@ -115,10 +137,10 @@ def _read_targets(table: Table, roles: Roles) -> list[Target]:
     names = list(roles.target) if isinstance(roles.target, list | tuple) else [roles.target]
     if roles.target is None or not names:
         raise NearkinError("Name the column to predict, with --target or target=.")
-    if roles.exposure is not None and roles.task not in (None, "regression"):
-        raise NearkinError(
-            f"An exposure makes the prediction a rate, so the task cannot be {roles.task}."
-        )
+    if len({table.find(name) for name in names}) < len(names):
+        raise NearkinError("A target is named twice. Name each once.")
+    if roles.task is not None:
+        check_task(roles.task, roles.exposure)
     if not isinstance(roles.ordinal, Mapping):
         raise NearkinError(
             'ordinal must give each column its levels in order: {"size": ["S", "M", "L"]}.'
@@ -134,11 +156,20 @@ def _read_targets(table: Table, roles: Roles) -> list[Target]:
         raise NearkinError(
             "Several targets must all be numbers. Fit a model for each target of classes."
         )
-    if targets[0].classes is None and (roles.class_weight is not None or roles.cost is not None):
+    check_task(targets[0].task, roles.exposure, roles.class_weight, roles.cost)
+    return targets
+
+
+def check_task(task: str, exposure: Any, class_weight: Any = None, cost: Any = None) -> None:
+    """Refuse the settings that would have no effect on this task."""
+    if task != "regression" and exposure is not None:
+        raise NearkinError(
+            f"An exposure makes the prediction a rate, so the task cannot be {task}."
+        )
+    if task == "regression" and (class_weight is not None or cost is not None):
         raise NearkinError(
             "class_weight and cost need a target of classes, and this task is regression."
         )
-    return targets
 
 
 def _usable_rows(table: Table, roles: Roles, targets: list[Target], notices: list[str]) -> Array:
@@ -179,7 +210,8 @@ def _training(
     return Training(codes, levels, labels=labels, classes=(len(classes),), weight=weight), by_class
 
 
-def _fold_key(table: Table, name: str | None, is_group: bool) -> Array | None:
+def fold_key(table: Table, name: str | None, is_group: bool) -> Array | None:
+    """A column of groups or of times, as numbers."""
     if name is None:
         return None
     found = _tables.choose_features(table, features=[name], categorical=[name] if is_group else [])

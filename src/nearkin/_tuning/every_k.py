@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -131,7 +131,8 @@ class _FoldScorer:
     moments: list[_Moments]
 
     def run(self, predictor: Predictor, own_rows: Ints | None) -> None:
-        rules = [self.trial.settings.rule(int(self.every_k[-1]), kernel) for kernel in self.kernels]
+        k = int(self.every_k[-1])
+        rules = [self.trial.settings.rule(k, kernel).for_own_queries(k) for kernel in self.kernels]
         # The search is made for the kernel that looks farthest; the others reuse its lists.
         searched = max(rules, key=lambda rule: rule.reach().k)
         codes, space = self.trial.training.codes[self.rows], predictor.recipe.parts[0].space
@@ -153,7 +154,9 @@ class _FoldScorer:
 
         def decide(target: int, probabilities: Floats) -> Ints:
             outputs = loss.truth.class_slices[target]
-            return loss.votes[target].winners(
+            vote = loss.votes[target]
+            # These are not the caller's queries, so a tied vote is settled rather than refused.
+            return replace(vote, vote_ties=vote.vote_ties.replace("error", "nearest")).winners(
                 probabilities,
                 lambda tied: weighed.select(tied).nearest_by_class()[:, tally.actual][:, outputs],
                 lambda tied: codes[position[tied]],
@@ -173,9 +176,9 @@ def score_given_k(trial: Trial, k: Any, sample: int | None = None) -> Curve:
     values = list(k) if np.iterable(k) and not isinstance(k, str) else [k]
     for each in values or [None]:
         check_k(each)
-    every_k = np.unique(np.array(values, np.int64))
     leaves_one_out = trial.folds.splits is None
-    check_k(int(every_k[-1]), trial.folds.largest_k + leaves_one_out, leaves_one_out)
+    check_k(max(values), trial.folds.largest_k + leaves_one_out, leaves_one_out)
+    every_k = np.unique(np.array(values, np.int64))
     return score_every_k(
         trial, every_k, trial.settings.kernels, sample or sample_size(int(every_k[-1]))
     )

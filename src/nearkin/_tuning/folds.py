@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._predictor import Training
-from nearkin._runtime.arrays import Array, Ints
+from nearkin._runtime.arrays import Array, Bools, Ints
 from nearkin.errors import NearkinError
 from nearkin.settings import check_choice
 
@@ -48,10 +48,15 @@ def make_folds(
             "With 1 sample, no row can be held out to judge by. Add rows, or name k."
         )
     if groups is not None and time is not None:
-        raise NearkinError("Pass groups or time, not both; for both, pass a splitter as cv.")
+        raise NearkinError("Pass groups or time, not both; for both, pass your own folds as cv.")
     keys = [_ranks(key, len(training)) for key in (groups, time) if key is not None]
     order = training.canonical_order(seed, *keys)
-    if not (cv is None or isinstance(cv, str | Integral)):
+    if not _is_named(cv):
+        if time is not None or (groups is not None and not hasattr(cv, "split")):
+            raise NearkinError(
+                "cv gives its own folds, which would take no notice of time or groups. "
+                "Pass a number of folds as cv, or leave time and groups out."
+            )
         return Folds(order, _given_splits(cv, training, groups), "the given folds")
     if isinstance(cv, str):
         check_choice("cv", cv, ("loo", "kfold", "stratified"))
@@ -87,6 +92,22 @@ def make_folds(
     return Folds(order, splits, f"{count} {kind}folds")
 
 
+def among_kept(cv: Any, kept: Bools) -> Any:
+    """`cv` for the kept rows, where it names rows by their places before any were left out."""
+    if _is_named(cv) or kept.all():
+        return cv
+    if hasattr(cv, "test_fold"):  # scikit-learn's PredefinedSplit
+        cv = cv.split()
+    if hasattr(cv, "split"):
+        return cv
+    place = np.cumsum(kept) - 1
+    return [tuple(place[rows[kept[rows]]] for rows in pair) for pair in _pairs(cv, len(kept))]
+
+
+def _is_named(cv: Any) -> bool:
+    return cv is None or isinstance(cv, str | Integral)
+
+
 def _ranks(values: Array, rows: int) -> Ints:
     if np.shape(values) != (rows,):
         raise NearkinError(
@@ -115,14 +136,28 @@ def _forward_splits(time: Ints, count: int) -> list[tuple[Ints, Ints]]:
 def _given_splits(cv: Any, training: Training, groups: Any) -> list[tuple[Ints, Ints]]:
     if hasattr(cv, "split"):
         target = training.targets
-        cv = cv.split(training.codes, target[:, 0] if target.shape[1] == 1 else target, groups)
+        try:
+            cv = list(
+                cv.split(training.codes, target[:, 0] if target.shape[1] == 1 else target, groups)
+            )
+        except (TypeError, ValueError) as error:
+            raise NearkinError(f"cv could not split the rows: {error}") from error
+    splits = _pairs(cv, len(training))
+    if not splits or not all(len(train) and len(test) for train, test in splits):
+        raise NearkinError("cv gave no folds, or a fold with no rows.")
+    if any(np.isin(test, train).any() for train, test in splits):
+        raise NearkinError(
+            "A fold of cv trains on rows that it tests, so each would be its own neighbour. "
+            "Keep the two apart."
+        )
+    return splits
+
+
+def _pairs(cv: Any, count: int) -> list[tuple[Ints, Ints]]:
+    rows = np.arange(count)
     try:
-        rows = np.arange(len(training))
-        splits: list[tuple[Ints, Ints]] = [(np.sort(rows[train]), rows[test]) for train, test in cv]
-    except (TypeError, IndexError) as error:
+        return [(np.sort(rows[train]), rows[test].ravel()) for train, test in cv]
+    except (TypeError, ValueError, IndexError) as error:
         raise NearkinError(
             f"cv must be 'loo', a number of folds, a splitter, or (train, test) pairs of rows: {error}"
         ) from error
-    if not splits or not all(len(train) and len(test) for train, test in splits):
-        raise NearkinError("cv gave no folds, or a fold with no rows.")
-    return splits

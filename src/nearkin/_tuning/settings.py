@@ -42,13 +42,17 @@ class Settings:
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
+        if getattr(self.weights, "shape", ()) or self.weights in ([], ()):
+            raise NearkinError(
+                'weights names a kernel, such as "distance". A weight for each row is sample_weight.'
+            )
         self.rule(1 if self.k is None else self.k)
-        check_choice("metric", self.metric or "euclidean", METRICS)
+        check_choice("metric", "euclidean" if self.metric is None else self.metric, METRICS)
         check_choice("scale", self.scale, SCALES)
         check_choice("vote_ties", self.vote_ties, VOTE_TIES)
         if self.p is not None:
             check_number("p", self.p, 1e-3, math.inf)
-        if self.adjust not in (None, True, False) or self.shrink not in (None, True, False):
+        if not all(isinstance(each, bool | np.bool_ | None) for each in (self.adjust, self.shrink)):
             raise NearkinError(
                 f"adjust and shrink must be True or False; got {self.adjust!r} and {self.shrink!r}."
             )
@@ -167,7 +171,12 @@ def cost_matrix(cost: Any, classes: Array) -> Floats | None:
 
 def check_row_weights(weights: Any, rows: int, name: str = "sample_weight") -> Floats:
     """A copy, as floats. Rows of weight 0 are for the caller to leave out."""
-    weights = np.array(weights, np.float64) if np.ndim(weights) else np.full(rows, float(weights))
+    try:
+        weights = (
+            np.array(weights, np.float64) if np.ndim(weights) else np.full(rows, float(weights))
+        )
+    except (TypeError, ValueError) as error:
+        raise NearkinError(f"{name} must have a number for each row: {error}") from error
     if weights.shape != (rows,):
         raise NearkinError(
             f"{name} must have one number for each of the {rows} rows; got shape {weights.shape}."

@@ -16,7 +16,7 @@ from nearkin._working import combining, measuring
 from nearkin._working.problem import table_problem, typed_problem
 from nearkin._working.solution import Answer, Solution, find_solution
 from nearkin.errors import NearkinError
-from nearkin.settings import TIE_TOLERANCE, WEIGHTS, check_choice, check_k
+from nearkin.settings import TIE_TOLERANCE, WEIGHTS, check_choice, check_k, check_power
 
 _METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski")
 _MOST_VALUES_OF_K = 100
@@ -170,8 +170,8 @@ def solve(
     >>> solve(distances=[0.5, 1, 1.5, 2], responses=[10, 14, 18, 22], k=3).prediction
     14.0
     """
-    check_choice("task", task or "regression", ("regression", "classification"))
-    check_choice("metric", metric or "euclidean", _METRICS)
+    check_choice("task", "regression" if task is None else task, ("regression", "classification"))
+    check_choice("metric", "euclidean" if metric is None else metric, _METRICS)
     check_choice("weights", weights, WEIGHTS)
     if table is None:
         _refuse_given("a table", target=target, id=id, features=features)
@@ -197,8 +197,7 @@ def solve(
         )
     if not problem.columns:
         _refuse_given("points", metric=metric, p=p, scale=None if scale == "none" else scale)
-    if p is not None and metric not in (None, "minkowski"):
-        raise NearkinError(f"p is for the minkowski distance, not the {metric}. Leave one out.")
+    check_power(metric, p)
     settings = Settings(
         k=1,
         weights=weights,
