@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -63,3 +64,8 @@ def check_number(name: str, value: Any, low: float, high: float, inclusive: bool
 def check_power(metric: str | None, p: float | None) -> None:
     if p is not None and metric not in (None, "minkowski"):
         raise NearkinError(f"p is for the minkowski distance, not the {metric}. Leave one out.")
+
+
+def check_path(path: Any) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise NearkinError(f"path must be the name of a file, not a {type(path).__name__}.")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nearkin
@@ -244,3 +245,14 @@ def test_typed_input_loads_nothing_heavy():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert printed.stdout.endswith("Answer: b, after a tie\nset()\n")
+
+
+def test_a_labelled_query_is_matched_by_name():
+    table = pd.DataFrame({"a": [3, 0], "b": [0, 3], "y": ["east", "north"]})
+    query = pd.Series({"b": 0, "a": 3})
+    assert nearkin.solve(table, target="y", query=query, k=1).prediction == "east"
+    typed = nearkin.solve(points=table[["a", "b"]], responses=table.y, query=query, k=1)
+    assert typed.prediction == "east"
+    row = table.assign(id=["P", "Q"]).iloc[0]
+    with_row = nearkin.solve(table.assign(id=["P", "Q"]), target="y", id="id", query=row, k=1)
+    assert with_row.prediction == "east"

@@ -138,3 +138,40 @@ def test_after_warmup_a_prediction_compiles_nothing(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0
     assert "Compiling" not in done.stderr
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    path = tmp_path / "ledger.csv"
+    path.write_text('id,x,"Cost, net",y\n002,0,1.5,1e200\n001,1,2.5,3e200\n5001,5,4.5,9e200\n')
+    return str(path)
+
+
+def test_a_name_with_a_comma_and_several_targets(ledger, capsys):
+    predict = ["predict", ledger, ledger, "--id", "id", "-k", "1", "--target", "x"]
+    assert main([*predict, "--ignore", '"Cost, net"']) == 0
+    assert "Features  y\n" in capsys.readouterr().err
+    assert main([*predict, "--target", "Cost, net"]) == 0
+    output = pl.read_csv(io.StringIO(capsys.readouterr().out))
+    assert output["prediction_x", "prediction_Cost, net"].row(2) == (5, 4.5)
+
+
+@pytest.mark.parametrize(("row", "x"), [("2", 1), ("002", 0), ("5001", 5)])
+def test_an_id_of_digits_finds_its_row(ledger, capsys, row, x):
+    fitting = ["--target", "y", "--id", "id", "-k", "1"]
+    assert main(["explain", ledger, ledger, *fitting, "--row", row, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["query"]["x"] == x
+
+
+def test_a_loss_that_overflows_is_null_and_chooses_no_k(ledger, tmp_path, capsys):
+    model = str(tmp_path / "ledger.nearkin")
+    assert main(["fit", ledger, "--target", "y", "-k", "1", "-o", model, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["held_out"]["loss"] is None
+    assert main(["choose-k", ledger, "--target", "y"]) == 2
+    assert "larger units" in capsys.readouterr().err
+
+
+def test_a_model_is_not_saved_over_a_table(ledger):
+    before = Path(ledger).read_text()
+    assert main(["fit", HOMES, "--target", "price", "-k", "1", "-o", ledger]) == 2
+    assert Path(ledger).read_text() == before

@@ -225,3 +225,9 @@ def test_columns_named_by_numbers_can_take_any_role():
 def test_arguments_of_the_wrong_kind(arguments, cause):
     with pytest.raises(NearkinError, match=cause):
         nearkin.fit(policies(9), **{"target": "amount", "k": 1} | arguments)
+
+
+@pytest.mark.parametrize("method", ["save", "report"])
+def test_an_output_that_is_no_path(method):
+    with pytest.raises(NearkinError, match="name of a file, not a DataFrame"):
+        getattr(nearkin.fit(policies(9), "amount", k=1), method)(policies(3))

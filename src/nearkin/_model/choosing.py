@@ -77,6 +77,7 @@ def choose_k(
         if k is None
         else score_given_k(trial, k, sample)
     )
+    curve.check_finite()
     return replace(curve, notices=notices)
 
 

@@ -21,7 +21,7 @@ from nearkin._tuning.curve import Curve
 from nearkin._tuning.settings import Settings
 from nearkin._tuning.textbook import Fitted, hold_out
 from nearkin.errors import NearkinError
-from nearkin.settings import check_number
+from nearkin.settings import check_number, check_path
 
 if TYPE_CHECKING:
     import polars as pl
@@ -163,12 +163,14 @@ class Model:
         """Write one HTML page about the model. `training_rows=False` leaves the examples out."""
         from nearkin._model.report import write_report
 
+        check_path(path)
         write_report(self, path, test, training_rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, which contains its training rows, to one file, atomically."""
         from nearkin._model.file import save
 
+        check_path(path)
         save(self, path)
 
     def info(self) -> dict[str, Any]:

@@ -165,7 +165,7 @@ def _positions(model: Model, columns: Columns, usable: Array | None = None) -> l
             key=lambda at: (_is_coarse(model, at), -importance[features[at].name]),
         )
         return ranked[:2]
-    names = [columns] if isinstance(columns, str) else list(columns)
+    names = [str(name) for name in np.ravel(columns)]
     known = {fold(each.name): at for at, each in enumerate(features)}
     known |= {each.name: at for at, each in enumerate(features)}
     positions = [known.get(name, known.get(fold(str(name)), -1)) for name in names]

@@ -5,6 +5,7 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 from nearkin._predictor import Part, ScaledSpace
+from nearkin._render.wording import percent
 from nearkin._tables import printable, quote
 from nearkin._tables.spelling import listing
 from nearkin._tuning.losses import choose_loss
@@ -161,7 +162,7 @@ def part_text(part: dict[str, Any]) -> str:
 
 def _verdict(error: dict[str, Any]) -> str:
     ratio = error["loss"] / error["baseline"] if error["baseline"] else 1.0
-    return "no better than" if ratio > 0.99 else f"{1 - ratio:.0%} less than"
+    return f"{percent(1 - ratio)} less than" if ratio <= 0.99 else "no better than"
 
 
 def _error_text(error: dict[str, Any]) -> str:

@@ -21,11 +21,11 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.separator is not None:
-            separator = _SEPARATOR_NAMES.get(self.separator, str(self.separator))
+            separator = _SEPARATOR_NAMES.get(str(self.separator), str(self.separator))
             if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
                 raise NearkinError(f'{option("separator")} takes one character, or "tab".')
             object.__setattr__(self, "separator", separator)
-        if self.decimal not in (None, ".", ","):
+        if self.decimal is not None and str(self.decimal) not in (".", ","):
             raise NearkinError(f'{option("decimal")} takes "." or ",".')
         if self.date_format is not None and "%" not in str(self.date_format):
             raise NearkinError(f"{option('date_format')} takes a pattern such as %d/%m/%Y.")

@@ -36,9 +36,11 @@ def check_output(
     path: PathLike | None, inputs: Iterable[Any] = (), *, is_table: bool = True
 ) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
-    if path is None or path == "-":
+    if path is None or (path == "-" and is_table):
         return
     target = Path(os.path.expanduser(path))
+    if not is_table and (path == "-" or target.suffix.lower() in _EXTENSIONS):
+        raise NearkinError(f"Cannot write {path}: this output is not a table. Name another file.")
     if is_table and target.suffix.lower() not in _EXTENSIONS:
         raise NearkinError(f"Cannot write {path}: its name must end in {', '.join(_EXTENSIONS)}.")
     if not os.path.isdir(target.parent):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._runtime.arrays import Floats, Ints
+from nearkin.errors import NearkinError
 from nearkin.settings import LOSS_TITLES
 
 
@@ -62,10 +63,18 @@ class Curve:
         is_close = self.loss <= self.best_loss + self.standard_errors[self._best]
         return int(self.k[is_close].max(initial=self.best_k))
 
+    def check_finite(self) -> None:
+        if not np.isfinite(self.best_loss):
+            raise NearkinError(
+                f"The {LOSS_TITLES[self.loss_name]} is too large for a number to hold. "
+                "Give the target in larger units."
+            )
+
     def plot(self, ax: Any = None) -> Any:
         """Draw the loss against k; returns matplotlib's axes."""
         from nearkin._render.plots import plot_curve
 
+        self.check_finite()
         return plot_curve(self, ax)
 
     def to_dict(self) -> dict[str, Any]:

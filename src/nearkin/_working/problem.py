@@ -42,6 +42,9 @@ def typed_problem(
         )
     if responses is None:
         raise NearkinError(f"Give a response for each row, with {option('responses')}.")
+    if hasattr(points, "columns") and isinstance(query := _by_name(query), dict):
+        row = replace(_tables.read_table(query), name="the query")
+        query = [_tables.read_numbers(row, name)[0] for name in points.columns]
     if points is None:
         codes, place, columns = _distances(_numbers(distances, "distances")), np.zeros(1), []
     else:
@@ -74,6 +77,7 @@ def table_problem(
 ) -> Problem:
     table = _tables.read_table(source, options)
     _check_size(len(table), 0)
+    query = _by_name(query)
     if target is None:
         raise NearkinError(f"Name the column of responses, with {option('target')}.")
     if distances is None and query is None and table.has("distance"):
@@ -87,7 +91,7 @@ def table_problem(
     notices = [*table.notices, *responses.notices]
     if distances is None:
         if features is None and isinstance(query, dict):
-            features = list(query)
+            features = [name for name in query if name not in (target, id)]
             notices += _columns_not_named(table, [*features, target, id])
         found = _tables.choose_features(table, features=features, reserved=[target, id])
         codes, columns, notices = found.codes, found.columns, notices + found.notices
@@ -110,6 +114,12 @@ def table_problem(
         responses.column.name,
         tuple(notices),
     )
+
+
+def _by_name(query: Any) -> Any:
+    """A row of a pandas frame names its columns, in any order, as a dict does."""
+    is_labeled = hasattr(query, "keys") and all(isinstance(key, str) for key in query.keys())  # noqa: SIM118
+    return dict(query) if is_labeled else query
 
 
 def _columns_not_named(table: "_tables.Table", names: list[Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """`nearkin explain` and `nearkin report`."""
 
 import argparse
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -36,7 +37,7 @@ def declare(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         "--row",
         default="1",
         metavar="N",
-        help="1 (the default) is the first row under the header; or an id that is not a number",
+        help="1 (the default) is the first row under the header; or an id that is no row's number",
     )
     parser.add_argument(
         "--plot", metavar="FILE", help="draw the neighbours to a .png, .svg or .pdf"
@@ -85,12 +86,13 @@ def _read(path: str, parsed: argparse.Namespace) -> "Table":
 
 def _position(model: "Model", table: "Table", row: str) -> int:
     advice = f"Give --row a number from 1 to {len(table)}"
-    if row.removeprefix("-").isdecimal():
-        if len(row) > 18 or not 1 <= int(row) <= len(table):
-            raise NearkinError(f"{table.name} has no row {row[:20]}. {advice}.")
+    # An id such as 007 is not the seventh row.
+    if re.fullmatch(r"[1-9][0-9]{0,17}", row) and int(row) <= len(table):
         return int(row) - 1
     name = model.schema.id
-    ids = _tables.read_labels(table, name).tolist() if name and table.has(name) else []
+    ids = list(map(str, _tables.read_labels(table, name))) if name and table.has(name) else []
+    if row not in ids and row.removeprefix("-").isdecimal():
+        raise NearkinError(f"{table.name} has no row {row[:20]}. {advice}.")
     if ids.count(row) != 1:
         raise NearkinError(
             f"{table.name} has {ids.count(row) or 'no'} rows with the id {_tables.quote(row)}. {advice}."

@@ -1,6 +1,7 @@
 """The options that several commands share. Each has the name of its setting in Python."""
 
 import argparse
+import csv
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+    """Between commas. As in CSV, double quotes go around a name that holds one."""
+    names = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    return [name.strip() for name in names if name.strip()]
 
 
 def _whole_or_word(text: str) -> int | str:
@@ -152,7 +155,11 @@ def add_options(
 def add_fitting(
     parser: argparse.ArgumentParser, rule: dict[str, dict[str, Any]] = AUTOMATIC | RULE
 ) -> None:
-    add_options(parser, "columns", COLUMNS)
+    targets = {
+        "action": "append",
+        "help": "the column to predict; repeat it for several of numbers",
+    }
+    add_options(parser, "columns", COLUMNS | {"target": COLUMNS["target"] | targets})
     add_options(parser, "the rule", rule)
     add_options(parser, "choosing", VALIDATION)
     add_reading(parser)

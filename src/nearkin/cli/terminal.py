@@ -19,7 +19,10 @@ def say(*lines: str) -> None:
 
 def show(result: Any, data: Any, as_json: bool) -> None:
     """Print a result as text, or its plain data as JSON."""
-    print(json.dumps(data, indent=2) if as_json else result)
+    if as_json:
+        # JSON has no infinity or NaN, so those become null.
+        result = json.dumps(json.loads(json.dumps(data), parse_constant=lambda _: None), indent=2)
+    print(result)
 
 
 class Terminal(Listener):
