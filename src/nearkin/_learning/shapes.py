@@ -106,7 +106,7 @@ def side_of(block: Block, codes: Floats) -> Side:
 def surface_block(first: Side, second: Side, count: int) -> Block:
     """The `count` smoothest products of two columns' shapes."""
     order = np.argsort(-np.kron(first.variances, second.variances), kind="stable")
-    shapes = np.kron(first.shapes, second.shapes)[:, order[:count]]
+    shapes = np.kron(first.shapes, second.shapes)[:, order[:count]].astype(np.float64)
     families: list[tuple[Family, Floats]] = [
         (Family.TWIST, shapes[:, :1]),
         (Family.SURFACE, shapes[:, 1:]),
