@@ -8,6 +8,7 @@ import pytest
 from nearkin._rule import nearest_k
 from nearkin._search import Index, Metric, Reach, job
 from nearkin._search.planner import ENGINES
+from nearkin._search.single import SingleSearch
 
 
 def lists_of(index, queries, reach, n_jobs=None):
@@ -176,3 +177,12 @@ def test_threads_can_share_one_query(engine, kind, monkeypatch):
     expected = lists_of(Index(rows, Metric()), queries, Reach(12, 1e-10), 1)
     monkeypatch.setattr(job, "_WORTH_A_THREAD", 1.0)
     assert lists_of(Index(rows, Metric(), engine=engine), queries, Reach(12, 1e-10), 3) == expected
+
+
+def test_setting_up_single_searches_does_not_inflate_the_plan():
+    index = Index(np.random.default_rng(0).normal(size=(500, 2)), Metric())
+    for _ in range(600):
+        single = SingleSearch(index, Reach(1, 0.0), np.zeros((1, 2)), 1)
+    assert single.find(index.points.values[[7]])
+    assert single.lists.point[0] == 7
+    assert index.planner.asked[0] <= 600 * 2000

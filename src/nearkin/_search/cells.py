@@ -7,7 +7,7 @@ from nearkin._kernels.distance import MANHATTAN
 from nearkin._kernels.pool import LANES
 from nearkin._kernels.scan_round import Rounded
 from nearkin._kernels.scan_search import Cells
-from nearkin._kernels.scan_tile import TILE, pack_blocks
+from nearkin._kernels.scan_tile import MAX_CELLS, TILE, pack_blocks
 from nearkin._runtime.arrays import Array, Ints
 from nearkin._runtime.threads import run_rows
 from nearkin._search.points import Points, bin_rows, spaced_sample
@@ -20,7 +20,7 @@ _RING_BITS = 17
 
 def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> Cells:
     rounded = rounder.round(points.values, threads)
-    centers = _choose_centers(rounded.pairs, count, threads)
+    centers = _choose_centers(rounded.pairs, min(count, MAX_CELLS), threads)
     center_blocks, places = pack_centers(centers), rounded.pairs.view(np.int16)
     cell, radius = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
 

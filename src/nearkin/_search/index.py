@@ -10,7 +10,6 @@ from nearkin._runtime.arrays import Array, Floats
 from nearkin._runtime.progress import listener
 from nearkin._runtime.threads import count_threads
 from nearkin._search.job import Batch, Job
-from nearkin._search.job import rank_lists as rank_lists
 from nearkin._search.metric import Metric
 from nearkin._search.planner import Planner
 from nearkin._search.points import Points

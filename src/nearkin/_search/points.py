@@ -26,9 +26,13 @@ class Points:
         self.metric, self.norm = metric, metric.norm
         self.rows, self.columns = rows.shape
         self.terms = metric.terms(self.columns)
-        self.categories = [] if metric.is_category is None else metric.is_category.nonzero()[0].tolist()
+        self.categories = (
+            [] if metric.is_category is None else metric.is_category.nonzero()[0].tolist()
+        )
         self.has_categories = bool(self.categories)
-        self.is_weighted = self.has_categories or (metric.weight is not None and bool((metric.weight != 1.0).any()))
+        self.is_weighted = self.has_categories or (
+            metric.weight is not None and bool((metric.weight != 1.0).any())
+        )
         self.values = _copy_checked(rows, metric, threads) if copy else rows
         self.groups = NO_GROUPS
         if _has_repeats(self.values):

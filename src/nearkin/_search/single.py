@@ -12,14 +12,14 @@ from nearkin._search.job import first_room, ranking
 ONLY_QUERY = np.zeros(1, np.int64)
 # In nanoseconds. A longer search gains nothing here, and may gain from threads.
 _LONGEST = 5e5
-_FEWEST_USES = 50
+_FEWEST_USES, _MOST_USES = 50, 2000
 
 
 class SingleSearch:
     """For one thread. It serves `uses` queries; a new one then lets the planner think again."""
 
     def __init__(self, index: Index, reach: Reach, query: Floats, threads: int) -> None:
-        self.uses = max(_FEWEST_USES, 3 * index.planner.asked.get(0, 0))
+        self.uses = min(max(_FEWEST_USES, index.planner.asked.get(0, 0)), _MOST_USES)
         engine = index.planner.engine_for(self.uses, reach, threads, together=1)
         self._query = query.copy()
         self._found, steps = engine.prepare(
