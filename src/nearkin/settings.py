@@ -69,3 +69,9 @@ def check_power(metric: str | None, p: float | None) -> None:
 def check_path(path: Any) -> None:
     if not isinstance(path, str | os.PathLike):
         raise NearkinError(f"path must be the name of a file, not a {type(path).__name__}.")
+
+
+def check_switch(name: str, value: Any) -> None:
+    # NumPy's Boolean is not Python's, but has the same name.
+    if type(value).__name__ not in ("bool", "bool_"):
+        raise NearkinError(f"{name} must be True or False; got {value!r}.")

@@ -87,3 +87,8 @@ def test_refusals():
         KNNImputer(n_neighbors=1, ties="error").fit_transform([[1, 1], [2, np.nan], [3, 2]])
     with pytest.raises(NearkinError, match="'fuel' does not hold numbers"):
         KNNImputer().fit(pd.DataFrame({"fuel": ["gas", "oil"]}))
+
+
+def test_a_switch_that_is_a_word_is_refused():
+    with pytest.raises(ValueError, match="add_indicator must be True or False"):
+        KNNImputer(add_indicator="no").fit([[1.0], [np.nan]])

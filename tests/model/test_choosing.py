@@ -165,7 +165,7 @@ def test_automatic_fits_give_no_zero_probability_or_rate():
         ({"cv": 11}, "cv must be from 2"),
         ({"weights": "triangle"}, "Did you mean 'triangular'"),
         ({"sample_weight": [1, 2]}, "each of the 10 rows"),
-        ({"groups": [1] * 10}, "groups"),
+        ({"groups": [1] * 10}, "the same group"),
     ],
 )
 def test_bad_settings_name_their_cause(settings, cause):

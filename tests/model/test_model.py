@@ -231,3 +231,22 @@ def test_arguments_of_the_wrong_kind(arguments, cause):
 def test_an_output_that_is_no_path(method):
     with pytest.raises(NearkinError, match="name of a file, not a DataFrame"):
         getattr(nearkin.fit(policies(9), "amount", k=1), method)(policies(3))
+
+
+def test_class_weights_do_not_weaken_the_constant():
+    table = {"x": range(10), "y": ["fraud"] + ["honest"] * 9, "w": [2] * 10}
+    model = nearkin.fit(table, "y", k=3, class_weight="balanced", sample_weight="w")
+    scored = model.evaluate({"x": table["x"], "y": table["y"]})
+    assert scored.baseline["accuracy"] == pytest.approx(0.9)
+    assert scored.baseline["brier"] == pytest.approx(2 * 0.9 * 0.1)
+    assert "count equally" in scored.notices[0]
+
+
+def test_a_column_may_be_an_array_of_one_column():
+    table = {"x": np.array([[0.0], [9.0]]), "y": np.array([["near"], ["far"]])}
+    assert nearkin.fit(table, "y", k=1).predict({"x": 2}).tolist() == ["near"]
+
+
+def test_a_model_file_that_is_no_path():
+    with pytest.raises(NearkinError, match="name of a file, not a NoneType"):
+        nearkin.load(None)

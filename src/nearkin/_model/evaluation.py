@@ -104,7 +104,7 @@ def evaluate(model: Model, table: Table, coverage: float = 0.9) -> Evaluation:
     truth = replace(truth.take(answers.answered), codes=answers.codes)
     mean = answers.estimates.mean
     notices += Summary().add(answers.findings).lines() + _overlap(model.predictor.training, truth)
-    constant = np.tile(model.predictor.training.mean, (len(truth), 1))
+    constant = np.tile(_constant(model), (len(truth), 1))
     classes = confusion = None
     if truth.labels is None:
         metrics, baseline = _score_numbers(truth, mean), _score_numbers(truth, constant)
@@ -136,6 +136,12 @@ def evaluate(model: Model, table: Table, coverage: float = 0.9) -> Evaluation:
     )
 
 
+def _constant(model: Model) -> Floats:
+    """The training mean without class weights, which test rows lack; with them it is easy to beat."""
+    mean, by_class = model.predictor.training.mean, model.schema.class_weight
+    return mean if by_class is None else (mean / by_class) / (mean / by_class).sum()
+
+
 def _read_truth(model: Model, table: Table, notices: list[str]) -> tuple[Table, Training]:
     """The rows that can be scored, and their responses; the codes are left empty."""
     schema, training = model.schema, model.predictor.training
@@ -147,6 +153,9 @@ def _read_truth(model: Model, table: Table, notices: list[str]) -> tuple[Table, 
     if schema.sample_weight is not None and table.has(schema.sample_weight):
         weight = read_amounts(table, schema.sample_weight, known)
         known &= weight > 0
+    elif schema.sample_weight is not None:
+        name = _tables.quote(schema.sample_weight)
+        notices.append(f"{table.name} has no column {name}, so its rows count equally.")
     if schema.exposure is not None:
         exposure = read_amounts(table, schema.exposure, known)
         known &= exposure > 0

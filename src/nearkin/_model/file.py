@@ -14,6 +14,7 @@ from nearkin._runtime.files import atomic_write
 from nearkin._tables import printable
 from nearkin._tuning.settings import Settings
 from nearkin.errors import ModelFileError
+from nearkin.settings import check_path
 
 FORMAT_VERSION = 1
 # What reading well-formed JSON of the wrong structure can raise.
@@ -50,6 +51,7 @@ def load(path: str | os.PathLike[str], *, n_jobs: int | None = None) -> Model:
     Raises:
         ModelFileError: The file is missing, cut short, damaged, or from a newer release.
     """
+    check_path(path)
     Settings(n_jobs=n_jobs)
     path = os.path.expanduser(path)
     try:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from nearkin import _tables
 from nearkin._fitting import fit_predictor
 from nearkin._model.model import Model, votes_for
@@ -117,7 +119,7 @@ def share_arguments(**arguments: Any) -> tuple[Settings, ReadOptions, Roles]:
     }
     if "n_neighbors" in arguments:
         k = arguments.pop("n_neighbors")
-        if arguments.setdefault("k", k) != k:
+        if not np.array_equal(arguments.setdefault("k", k), k):
             raise NearkinError("k and n_neighbors are the same setting. Pass only one.")
     if isinstance(arguments.get("k"), str) and arguments["k"] == "auto":
         del arguments["k"]

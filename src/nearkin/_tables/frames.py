@@ -158,6 +158,8 @@ def _from_values(values: Any) -> Values | None:
         return values
     if _is_pandas(values, "Series"):
         return _from_pandas(values)
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values[:, 0]
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return series_of(values.tolist()) if hasattr(values, "mask") else values
     if isinstance(values, np.ndarray):

@@ -66,7 +66,12 @@ def make_folds(
         return Folds(order, None, "leave-one-out")
     count = int(cv) if isinstance(cv, Integral) else _FOLDS
     units = int(keys[0].max()) + (time is None) if keys else len(training)
-    if (isinstance(cv, Integral) and not 2 <= count <= units) or units < 2 - (time is not None):
+    if keys and not keys[0].any():
+        raise NearkinError(
+            "Every row has the same group or time, so none can be held out from the others. "
+            "Leave groups and time out."
+        )
+    if isinstance(cv, Integral) and not 2 <= count <= units:
         what = (
             "rows" if not keys else "groups" if time is None else "distinct times after the first"
         )

@@ -20,6 +20,7 @@ from nearkin.settings import (
     WEIGHTS,
     check_choice,
     check_number,
+    check_switch,
 )
 
 
@@ -52,10 +53,9 @@ class Settings:
         check_choice("vote_ties", self.vote_ties, VOTE_TIES)
         if self.p is not None:
             check_number("p", self.p, 1e-3, math.inf)
-        if not all(isinstance(each, bool | np.bool_ | None) for each in (self.adjust, self.shrink)):
-            raise NearkinError(
-                f"adjust and shrink must be True or False; got {self.adjust!r} and {self.shrink!r}."
-            )
+        for name in ("adjust", "shrink"):
+            if getattr(self, name) is not None:
+                check_switch(name, getattr(self, name))
         if (
             not isinstance(self.random_state, int | Integral)
             or not 0 <= int(self.random_state) < 2**63

@@ -16,7 +16,14 @@ from nearkin._working import combining, measuring
 from nearkin._working.problem import table_problem, typed_problem
 from nearkin._working.solution import Answer, Solution, find_solution
 from nearkin.errors import NearkinError
-from nearkin.settings import TIE_TOLERANCE, WEIGHTS, check_choice, check_k, check_power
+from nearkin.settings import (
+    TIE_TOLERANCE,
+    WEIGHTS,
+    check_choice,
+    check_k,
+    check_power,
+    check_switch,
+)
 
 _METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski")
 _MOST_VALUES_OF_K = 100
@@ -173,6 +180,7 @@ def solve(
     check_choice("task", "regression" if task is None else task, ("regression", "classification"))
     check_choice("metric", "euclidean" if metric is None else metric, _METRICS)
     check_choice("weights", weights, WEIGHTS)
+    check_switch("why", why)
     if table is None:
         _refuse_given("a table", target=target, id=id, features=features)
         problem = typed_problem(distances, points, query, responses, ids, task)

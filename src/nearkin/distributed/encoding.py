@@ -82,8 +82,7 @@ def encode_frame(frame: Any, roles: Roles, options: ReadOptions, size: int, seed
     sample = pd.concat(compute(on_each(_rows_among, partitions, drawn)))
     table = _as_table(sample, options)
     if len(sample) < total and roles.features is None:
-        ignored = [roles.ignore] if isinstance(roles.ignore, str) else roles.ignore
-        roles = replace(roles, ignore=[*ignored, *_row_indexes(table, roles, total)])
+        roles = replace(roles, ignore=[*roles.ignore, *_row_indexes(table, roles, total)])
     schema = prepare(table, roles).schema
     if len(sample) < total:
         schema = _with_all_levels(Encoding(schema, options), sample, partitions, roles)

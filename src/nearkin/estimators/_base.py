@@ -94,7 +94,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
             metric=metric if metric in ("gower", "learned") else "minkowski",
             p=None if metric in ("gower", "learned") else power,
             scale=self.scale,
-            adjust=self.adjust or False,
+            adjust=False if self.adjust is None else self.adjust,
             shrink=False,
             ties=self.ties,
             tie_tolerance=self.tie_tolerance,

@@ -19,7 +19,7 @@ from nearkin.estimators._donors import Donors
 from nearkin.estimators._inputs import Rows, as_codes, read_queries, read_training
 from nearkin.estimators._metrics import call_on_pairs
 from nearkin.estimators._weights import read_weights
-from nearkin.settings import TIE_TOLERANCE, check_choice
+from nearkin.settings import TIE_TOLERANCE, check_choice, check_switch
 
 
 class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -64,6 +64,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Copy the training rows. `y` is not used."""
         self.__dict__.pop("_index", None)
         self._rule()
+        for name in ("add_indicator", "copy", "keep_empty_features"):
+            check_switch(name, getattr(self, name))
         if not callable(self.metric):
             check_choice("metric", self.metric, ("nan_euclidean",))
         elif self.scale != "none":
