@@ -13,9 +13,9 @@ from nearkin.errors import ModelFileError, NearkinError, NearkinWarning, TieErro
 if TYPE_CHECKING:
     from nearkin._model.choosing import choose_k as choose_k
     from nearkin._model.evaluation import Evaluation as Evaluation
-    from nearkin._model.file import load as load
     from nearkin._model.fitting import fit as fit
     from nearkin._model.model import Model as Model
+    from nearkin._model.storage.file import load as load
     from nearkin._tuning.curve import Curve as Curve
     from nearkin._working import solve as solve
     from nearkin.estimators import KNeighborsClassifier as KNeighborsClassifier
@@ -34,7 +34,7 @@ _HOMES = {
     "Curve": "_tuning.curve",
     "Evaluation": "_model.evaluation",
     "fit": "_model.fitting",
-    "load": "_model.file",
+    "load": "_model.storage.file",
     "Model": "_model.model",
     "solve": "_working",
     "KNeighborsClassifier": "estimators",

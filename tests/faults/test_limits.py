@@ -8,7 +8,7 @@ import zipfile
 import pytest
 import xlsxwriter
 
-from nearkin._model.container import MAX_HEADER_BYTES
+from nearkin._model.storage.container import MAX_HEADER_BYTES
 from nearkin._tables import limits
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")

@@ -11,8 +11,8 @@ from invented import FEATURES, policies
 
 import nearkin
 from nearkin import ModelFileError, NearkinError
-from nearkin._model import container
-from nearkin._model.file import is_model_file
+from nearkin._model.storage import container
+from nearkin._model.storage.file import is_model_file
 from nearkin.cli import main
 
 

@@ -17,7 +17,7 @@ from safetensors import safe_open
 
 import nearkin
 from nearkin import ModelFileError, NearkinError
-from nearkin._model import container
+from nearkin._model.storage import container
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
 TRAIN, NEW = policies(300), policies(20, seed=1)

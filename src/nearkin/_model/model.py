@@ -168,7 +168,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, which contains its training rows, to one file, atomically."""
-        from nearkin._model.file import save
+        from nearkin._model.storage.file import save
 
         check_path(path)
         save(self, path)

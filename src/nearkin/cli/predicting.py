@@ -57,7 +57,7 @@ def _predict(parsed: argparse.Namespace) -> None:
 
 
 def load_or_fit(parsed: argparse.Namespace) -> Any:
-    from nearkin._model.file import is_model_file
+    from nearkin._model.storage.file import is_model_file
     from nearkin._model.summary import describe, summarize
 
     if parsed.source == parsed.new == "-":

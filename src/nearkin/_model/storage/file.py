@@ -5,10 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin._model.container import MappedFile, begins_like_model, read_container, write_container
 from nearkin._model.model import Model
-from nearkin._model.records import Contents, from_records, to_records
-from nearkin._model.soundness import check_contents
+from nearkin._model.storage.container import (
+    MappedFile,
+    begins_like_model,
+    read_container,
+    write_container,
+)
+from nearkin._model.storage.records import Contents, from_records, to_records
+from nearkin._model.storage.soundness import check_contents
 from nearkin._predictor import Predictor
 from nearkin._runtime.files import atomic_write
 from nearkin._tables import printable

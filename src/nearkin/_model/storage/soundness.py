@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._model.records import Contents
 from nearkin._model.schema import Schema
+from nearkin._model.storage.records import Contents
 from nearkin._predictor import Recipe, ScaledSpace, Training
 from nearkin._runtime.arrays import Array, Bools, Floats
 from nearkin._tables import Column
