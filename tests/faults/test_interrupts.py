@@ -60,15 +60,15 @@ print(json.dumps([list(jobs), report]))
 
 HALF_WAY = """
 import signal
-from nearkin._model.model import Model
+from nearkin._model import results
 from nearkin._tables import parquet
-parquet.BATCH_ROWS, tabulate, batches = 1000, Model.tabulate, []
+parquet.BATCH_ROWS, tabulate, batches = 1000, results.tabulate, []
 def interrupted(*arguments):
     if batches:
         signal.raise_signal(signal.SIGINT)
     batches.append(1)
     return tabulate(*arguments)
-Model.tabulate = interrupted
+results.tabulate = interrupted
 """
 
 

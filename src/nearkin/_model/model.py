@@ -11,7 +11,7 @@ import numpy as np
 from nearkin import _tables
 from nearkin._fitting import make_trial
 from nearkin._model.answers import answer_every_row, warn_of
-from nearkin._model.checks import Checks, Finding
+from nearkin._model.checks import Checks
 from nearkin._model.schema import Schema
 from nearkin._predictor import Predictor, Training
 from nearkin._rule import Vote
@@ -24,11 +24,8 @@ from nearkin.errors import NearkinError
 from nearkin.settings import check_number, check_path
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from nearkin._model.evaluation import Evaluation
     from nearkin._model.explanation import Explanation
-    from nearkin._tables import Table
 
 
 def votes_for(schema: Schema, training: Training, settings: Settings) -> list[Vote]:
@@ -210,13 +207,6 @@ class Model:
             return self.fitted.held_out
         trial = make_trial(self.predictor.training, self.settings, self.votes)
         return hold_out(replace(trial, whole=self.predictor), self.predictor)[0]
-
-    def tabulate(
-        self, table: "Table", interval: float | None = None
-    ) -> "tuple[pl.DataFrame, list[Finding]]":
-        from nearkin._model.results import tabulate
-
-        return tabulate(self, table, interval)
 
     def _require(self, needs_classes: bool, method: str, instead: str) -> None:
         if needs_classes != bool(self.votes):

@@ -13,10 +13,11 @@ from dask.delayed import Delayed
 
 from nearkin import _tables
 from nearkin._model.schema import Schema
-from nearkin._model.training_table import Roles, count_levels, prepare, read_amounts
+from nearkin._model.training_table import Roles, prepare, read_amounts
 from nearkin._predictor import Training
 from nearkin._runtime.arrays import Floats
 from nearkin._tables import ReadOptions, Table
+from nearkin._tables.column import count_levels
 from nearkin._tables.header import no_rows
 from nearkin._tables.identifiers import numeric_role
 from nearkin.distributed.graphs import compute, constant, fold, keep, on_each, task
@@ -31,7 +32,8 @@ class Encoding:
     options: ReadOptions
 
     def shard(self, rows: pd.DataFrame) -> Shard:
-        schema, (table, values) = self.schema, self._usable(rows)
+        schema = self.schema
+        table, values = self._usable(rows)
         weight, exposure = (
             None if name is None else _tables.read_numbers(table, name)
             for name in (schema.sample_weight, schema.exposure)

@@ -14,6 +14,7 @@ from nearkin._model.checks import Checks
 from nearkin._model.fitting import share_arguments
 from nearkin._model.model import votes_for
 from nearkin._predictor import Predictor, Recipe, ScaledSpace
+from nearkin._tables.spelling import counted
 from nearkin._tuning.calibration import HeldOut
 from nearkin._tuning.losses import Loss, choose_loss
 from nearkin._tuning.textbook import Fitted
@@ -107,7 +108,7 @@ def _notices(encoded: Encoded, spread: Spread) -> list[str]:
     left_out = encoded.table_rows - spread.rows
     if not left_out or encoded.is_whole:
         return []
-    rows = f"{left_out:,} row{'s' * (left_out != 1)}"
+    rows = counted(left_out, "row")
     return [f"Left out {rows} with a blank target, or a weight or an exposure of 0."]
 
 

@@ -12,6 +12,7 @@ from dask.delayed import Delayed
 
 from nearkin import _tables
 from nearkin._model.model import Model
+from nearkin._model.results import tabulate
 from nearkin._predictor import Predictor
 from nearkin._runtime.arrays import Floats
 from nearkin._tables import Column, Table
@@ -78,7 +79,7 @@ def _as_table(rows: pd.DataFrame, partition: int, before: int) -> Table:
 def _tabulate(
     rows: pd.DataFrame, model: Model, interval: float | None, partition: int, before: int
 ) -> pd.DataFrame:
-    results, _ = model.tabulate(_as_table(rows, partition, before), interval)
+    results, _ = tabulate(model, _as_table(rows, partition, before), interval)
     found = _tables.like_caller(results, rows.iloc[:, :0])
     # pandas cannot tell that an empty column is one of text.
     texts = {column.name: "str" for column in results if column.dtype == pl.String}

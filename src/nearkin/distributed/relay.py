@@ -23,6 +23,11 @@ Question = Callable[[Predictor, Floats, Ints], Any]
 # Puts a question about the rows, batch by batch, and returns the answers in order.
 Ask = Callable[[Question, Floats, Ints], list[Any]]
 
+_ROWS_ARE_ELSEWHERE = (
+    "This needs all the training rows in one place, and they are on the workers. "
+    "Use a model from nearkin.fit."
+)
+
 
 def batches(count: int, size: int) -> Iterator[slice]:
     """At least one, so that no rows still give an answer of the right shape."""
@@ -44,7 +49,7 @@ class Relay(Predictor):
         with_spread: bool = False,
     ) -> Estimates:
         if own_rows is not None:
-            self.weigh()
+            raise NearkinError(_ROWS_ARE_ELSEWHERE)
         question = partial(Predictor.estimate, with_nearest=with_nearest, with_spread=with_spread)
         return join_estimates(self._put(question, codes, np.arange(len(codes))))
 
@@ -64,10 +69,7 @@ class Relay(Predictor):
         return np.concatenate(self._put(question, codes, np.arange(len(codes))))
 
     def weigh(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise NearkinError(
-            "This needs all the training rows in one place, and they are on the workers. "
-            "Use a model from nearkin.fit."
-        )
+        raise NearkinError(_ROWS_ARE_ELSEWHERE)
 
     def _put(self, question: Callable[..., Any], codes: Floats, position: Ints) -> list[Any]:
         return self._ask(partial(_placing_ties, question), codes, position)

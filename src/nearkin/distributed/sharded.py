@@ -26,6 +26,10 @@ from nearkin.errors import NearkinError
 HELD_OUT_ROWS = 20_000
 # Fewer rows are held out as k grows, since each shard sends k rows for each.
 _HELD_OUT_ENTRIES = 2_000_000
+_CANNOT_LEAVE = (
+    "A sharded model cannot be saved or pickled, as its rows are on the workers. Call "
+    "distributed.fit again, which gives the same model, or use nearkin.fit on fewer rows."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +53,7 @@ class Spread:
 
     def hold_out(self, plan: Plan) -> HeldOut:
         """Estimates for some of the sample, each from all the other rows of all the shards."""
-        rules = [
-            replace(
-                part.rule,
-                k=min(part.rule.k, self.rows - 1),
-                ties=part.rule.ties.replace("error", "share"),
-            )
-            for part in plan.recipe.parts
-        ]
-        parts = (replace(p, rule=rule) for p, rule in zip(plan.recipe.parts, rules, strict=True))
-        shared = constant(replace(plan, recipe=replace(plan.recipe, parts=tuple(parts))))
+        shared = constant(replace(plan, recipe=plan.recipe.for_own_queries(self.rows - 1)))
         rows, answers = self.spare[: sample_size(plan.neighbors, _HELD_OUT_ENTRIES)], []
         for batch in batches(len(rows), plan.batch_size(self.sample.training.codes.shape[1])):
             own = self.sample.take(rows[batch])
@@ -113,13 +108,10 @@ class ShardedModel(RelayedModel):
         )
 
     def save(self, path: str | os.PathLike[str]) -> NoReturn:
-        self.__reduce__()
+        raise NearkinError(_CANNOT_LEAVE)
 
     def __reduce__(self) -> NoReturn:
-        raise NearkinError(
-            "A sharded model cannot be saved or pickled, as its rows are on the workers. Call "
-            "distributed.fit again, which gives the same model, or use nearkin.fit on fewer rows."
-        )
+        raise NearkinError(_CANNOT_LEAVE)
 
     @cached_property
     def held_out(self) -> HeldOut:

@@ -14,16 +14,16 @@ import numpy as np
 from dask.delayed import Delayed
 
 from nearkin._predictor import Predictor, Recipe, Training
+from nearkin._predictor.training import PER_ROW
 from nearkin._rule import Responses, Weighed, weigh_neighborhoods
 from nearkin._rule.weighing import RefusedTie
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
-from nearkin._search.points import points_of_rows
+from nearkin._search.groups import entries_of, for_each_row
 from nearkin._tables import printable
 from nearkin.distributed.graphs import fold, task
 
 # What one shard may give to a batch, ties aside, in cells and in rows.
 _CELLS_PER_BATCH, _ROWS_PER_BATCH = 4_000_000, 200_000
-_PER_ROW = ("codes", "values", "labels", "weight", "exposure")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,12 +99,11 @@ def _reached(index: Any, points: Floats, rule: Any, n_jobs: int | None) -> Bools
     reached = np.zeros(index.rows, bool)
 
     def mark(weighed: Weighed) -> None:
-        start, sizes = weighed.lists.start, weighed.lists.stop - weighed.lists.start
-        entries = np.arange(sizes.sum()) + np.repeat(start - (np.cumsum(sizes) - sizes), sizes)
-        reached[weighed.lists.point[entries]] = True
+        lists = weighed.lists
+        reached[lists.point[entries_of(lists.start, lists.stop - lists.start)]] = True
 
     weigh_neighborhoods(index, points, Responses(index.groups), rule, mark, n_jobs=n_jobs)
-    return reached[points_of_rows(index.groups)] if len(index.groups.row) else reached
+    return for_each_row(reached, index.groups)
 
 
 def join_shards(shards: list[Shard]) -> Shard:
@@ -112,7 +111,7 @@ def join_shards(shards: list[Shard]) -> Shard:
     number, order = np.unique(np.concatenate([each.number for each in shards]), return_index=True)
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(each.training, name) for each in shards])[order]
-        for name in _PER_ROW
+        for name in PER_ROW
         if getattr(shards[0].training, name) is not None
     }
     ids = np.concatenate([each.ids for each in shards])[order]

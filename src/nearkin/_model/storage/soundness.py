@@ -13,6 +13,7 @@ from nearkin._model.storage.records import Contents
 from nearkin._predictor import Recipe, ScaledSpace, Training
 from nearkin._runtime.arrays import Array, Bools, Floats
 from nearkin._tables import Column
+from nearkin._tables.column import count_levels
 from nearkin._tables.limits import MAX_CLASSES, MAX_COLUMNS
 from nearkin._tuning.calibration import HeldOut
 from nearkin._tuning.curve import Curve
@@ -72,8 +73,7 @@ def _check_columns(schema: Schema) -> None:
 def _check_shapes(schema: Schema, training: Training) -> None:
     _require(training.codes.shape[1:] == (len(schema.features),), "the training rows")
     _require(0 < len(training) < 2**31 and schema.ids.shape == (len(training),), "the rows' ids")
-    levels = [len(each.levels) + 1 if each.kind == "category" else 0 for each in schema.features]
-    _require(np.array_equal(training.levels, levels), "the counts of levels")
+    _require(np.array_equal(training.levels, count_levels(schema.features)), "the counts of levels")
     for amounts in (training.weight, training.exposure):
         _require(amounts is None or _lies(amounts, (len(training),), 5e-324), "the rows' weights")
     _require((schema.exposure is None) == (training.exposure is None), "the exposure")
