@@ -60,13 +60,9 @@ def fit_predictor(
     )
 
 
-def _is_learning_named(settings: Settings) -> bool:
-    return settings.metric == "learned" or bool(settings.adjust)
-
-
 def _can_learn(training: Training, settings: Settings) -> bool:
     """Raises where learning was asked for by name and cannot be done."""
-    is_named, classes = _is_learning_named(settings), sum(training.classes)
+    is_named, classes = settings.must_learn, sum(training.classes)
     least = _ROWS_TO_LEARN if is_named else _ROWS_TO_LEARN_UNASKED
     most = min(_MOST_CLASSES, _MOST_CLASS_CELLS // len(training))
     if len(training) < least:
@@ -86,7 +82,7 @@ def _can_learn(training: Training, settings: Settings) -> bool:
 
 def _learn_or_tune(trial: Trial) -> Fitted:
     learned = learn(trial)
-    if _is_learning_named(trial.settings):
+    if trial.settings.must_learn:
         return learned
     textbook = tune_textbook(trial, _BRIEF_ENTRIES, _BRIEF_ROWS)
     if len(trial.training) > _BRIEF_ROWS and _is_textbook_better(trial, textbook, learned):

@@ -60,14 +60,13 @@ class Judge:
         flat = errors.reshape(count * strengths, -1)
         shares = choose_shares(flat, np.arange(len(flat)) // strengths, self._menu.most_parts)
         shares = shares.reshape(count, strengths)
-        shrinks = settings.k is None if settings.shrink is None else settings.shrink
         gains = (errors[-1, -1] ** 2 - np.tensordot(shares, errors, 2) ** 2).sum(axis=1)
         if self._is_wary and not (gains.any() and is_convincing(gains, _CONVINCING)):
             shares = np.zeros_like(shares)
             shares[-1, -1] = 1.0
             # These few rows could not tell a faint signal from none, so they do not set the pull.
-            return Blend(shares, shrinks * self._wary_pull)
-        if not shrinks:
+            return Blend(shares, self._wary_pull if settings.shrinks else 0.0)
+        if not settings.shrinks:
             return Blend(shares, 0.0)
         so_far = HeldOut(self._rows[among], self._estimate(Blend(shares, 0.0), among), None, "")
         return Blend(shares, choose_pull(self._trial, so_far, self._constant[among], 1))

@@ -152,17 +152,15 @@ class _Layout:
         folds = self.examples.folds
         if not np.ptp(folds):
             index = Index(points, space.metric, threads, copy=False)
-            return nearest_k(index, points[rows], min(_CANDIDATES, len(points) - 1), rows, threads)[
-                1
-            ]
+            count = min(_CANDIDATES, len(points) - 1)
+            return nearest_k(index, points[rows], count, rows, threads)[1]
         count = min(_CANDIDATES, len(folds) - np.bincount(folds).max())
         candidates = np.empty((len(rows), count), np.int64)
         for fold in np.unique(folds[rows]):
             others, inside = np.flatnonzero(folds != fold), folds[rows] == fold
             index = Index(points[others], space.metric, threads, copy=False)
-            candidates[inside] = others[
-                nearest_k(index, points[rows[inside]], count, None, threads)[1]
-            ]
+            _, nearest = nearest_k(index, points[rows[inside]], count, None, threads)
+            candidates[inside] = others[nearest]
         return candidates
 
     def differentiate(self, rows: Ints, candidates: Ints) -> Parameters:

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin._learning.adjustment import Adjustment
 from nearkin._learning.blend import Blend, Judge
 from nearkin._learning.examples import Examples, Kind
-from nearkin._learning.lesson import Lesson, repeatable_algebra
+from nearkin._learning.lesson import Lesson
 from nearkin._learning.menu import Menu, SpaceName
 from nearkin._learning.rehearsal import (
     Outcomes,
@@ -24,6 +24,7 @@ from nearkin._predictor import Part, Predictor, Recipe
 from nearkin._predictor.recipe import Space
 from nearkin._rule import Rule
 from nearkin._runtime.arrays import Ints
+from nearkin._runtime.blas import one_blas_thread
 from nearkin._runtime.threads import count_threads, run_chunks
 from nearkin._tuning.every_k import Trial
 from nearkin._tuning.textbook import Fitted
@@ -38,7 +39,7 @@ _PLENTY = 12_000
 
 def learn(trial: Trial) -> Fitted:
     """The best blend that the settings allow, with estimates for rows that took no part in it."""
-    with repeatable_algebra():
+    with one_blas_thread():
         return _Learner(trial).fit()
 
 
@@ -53,7 +54,9 @@ class _Learner:
     def fit(self) -> Fitted:
         order = self.trial.folds.order
         relearns = len(order) < _PLENTY or self.trial.folds.splits is not None
-        samples = [split.learned_from for split in self.splits] + [order] * relearns
+        samples = [split.learned_from for split in self.splits]
+        if relearns:
+            samples.append(order)
         lessons = self._run([partial(self._study, rows) for rows in reversed(samples)])[::-1]
         trend = lessons[0].trend
         searches = {name: self.menu.searches(name, trend) for name in self.menu.spaces}
@@ -65,10 +68,8 @@ class _Learner:
         if not relearns:
             final.trend.refit(self._examples(order))
         recipe = self._recipe(final, neighborhoods, blend)
-        predictor, held_out = (
-            Predictor(self.training, recipe, self.settings.n_jobs),
-            judge.held_out(blend),
-        )
+        predictor = Predictor(self.training, recipe, self.settings.n_jobs)
+        held_out = judge.held_out(blend)
         if relearns and self.trial.folds.splits is None and held_out.spread is not None:
             held_out = replace(held_out, spread=final_spread(predictor, held_out.rows))
         return Fitted(predictor, held_out)

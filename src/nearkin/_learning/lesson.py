@@ -1,12 +1,6 @@
 """All that is learned from one set of rows: a trend, and two spaces."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from importlib import import_module
 from itertools import islice
-from typing import Any
 
 from nearkin._learning.descent import learn_space
 from nearkin._learning.examples import Examples
@@ -29,9 +23,8 @@ class Lesson:
         columns = dict(islice(rank_columns(examples).items(), _MOST_COLUMNS))
         self.trend = Trend(sample, columns)
         if is_faint(self.trend) and len(examples) > len(sample):
-            self.trend = Trend(
-                examples, columns
-            )  # a faint signal needs every row to show its shape
+            # A faint signal needs every row to show its shape.
+            self.trend = Trend(examples, columns)
         elif len(examples) > len(sample):
             self.trend.refit(examples)
         self._inputs = list_inputs(sample, columns, self.trend)
@@ -40,31 +33,3 @@ class Lesson:
         """The mixed space looks for like responses, and the other for what the trend has missed."""
         trend = self.trend.adjustment if adjusts and not mixed else None
         return learn_space(self._examples, self._inputs, mixed, trend, threads)
-
-
-_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), []  # type: ignore[var-annotated]
-
-
-@cache
-def _thread_pools() -> Any:
-    import_module("scipy.linalg")  # only libraries that are loaded can be limited
-    return import_module("threadpoolctl").ThreadpoolController()
-
-
-@contextmanager
-def repeatable_algebra() -> Iterator[None]:
-    """Keep BLAS to one thread, since its rounding depends on how many it has.
-
-    The limit is the whole process's, so it lasts until the last of any concurrent fits ends.
-    """
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        _blas_users.append(None)
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users.pop()
-            if not _blas_users:
-                _blas_limit.close()

@@ -35,12 +35,8 @@ class Menu:
     @property
     def spaces(self) -> list[SpaceName]:
         settings = self.settings
-        is_open = (settings.k, settings.metric, settings.p, settings.scale) == (
-            None,
-            None,
-            None,
-            "standard",
-        )
+        is_named = any(each is not None for each in (settings.k, settings.metric, settings.p))
+        is_open = not is_named and settings.scale == "standard"
         return ["weighted", "mixed"] if is_open or settings.metric == "learned" else ["named"]
 
     @property

@@ -1,16 +1,13 @@
 """Which rows are kept from learning, and how each candidate neighbourhood predicts them."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin._predictor import Part, Predictor, Training
+from nearkin._predictor import Part, Predictor
 from nearkin._predictor.tally import Tally
 from nearkin._rule import Rule, Weighed
-from nearkin._rule.weighing import weigh_batch
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._search import Batch
 from nearkin._tuning.folds import Folds
 
 # Learning is repeated until this many rows are held out, which pins a 90% interval to about 1%.
@@ -70,20 +67,15 @@ def try_rules(
 ) -> Outcomes:
     """Apply all the rules to one search, in the space of the predictor's only part."""
     training, adjustment = predictor.training, predictor.recipe.adjustment
-    rules = [_for_held_out(rule, training, own_rows) for rule in rules]
+    rules = [rule.for_own_queries(len(training) - (own_rows is not None)) for rule in rules]
     searched = max(rules, key=lambda rule: rule.reach().k)
     weightings = [rule.weighting(codes.shape[1]) for rule in rules]
     plain, trend = np.empty((2, len(rules), len(codes), training.outputs))
     spread, with_spread = np.zeros(plain.shape[:2]), training.labels is None
 
     def record(first: Weighed, tally: Tally) -> None:
-        batch = Batch(np.arange(len(first.position)), first.lists)
         for number, (rule, weighting) in enumerate(zip(rules, weightings, strict=True)):
-            weighed = first
-            if rule is not searched:
-                weighed, _ = weigh_batch(
-                    batch, first.groups, first.responses, rule, weighting, first.left_out
-                )
+            weighed = first if rule is searched else first.under(rule, weighting)
             at, totals = (number, first.position), weighed.totals[:, 0]
             plain[at] = tally.mean(totals)
             if adjustment:
@@ -107,9 +99,3 @@ def final_spread(predictor: Predictor, rows: Ints) -> Floats | None:
         .estimate(predictor.training.codes[rows], rows, with_spread=True)
         .spread
     )
-
-
-def _for_held_out(rule: Rule, training: Training, own_rows: Ints | None) -> Rule:
-    """Ties among held-out rows are not the caller's queries, so they are shared, not refused."""
-    rows = len(training) - (own_rows is not None)
-    return replace(rule, k=min(rule.k, rows), ties=rule.ties.replace("error", "share"))
