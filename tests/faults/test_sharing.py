@@ -79,6 +79,13 @@ def test_predictions_and_intervals_can_alternate_for_ever():
     assert len(answers) == 1
 
 
+def test_k_can_be_changed_for_ever_between_one_row_predictions():
+    X = np.arange(50.0)[:, None]
+    estimator = nearkin.KNeighborsRegressor().fit(X, X[:, 0])
+    for k in [2, 3] * 400:
+        assert estimator.set_params(n_neighbors=k).predict(X[:1])[0] == (k - 1) / 2
+
+
 def test_overlapping_limits_on_blas_hold_to_the_end_and_are_then_lifted():
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
