@@ -87,23 +87,23 @@ class Model:
 
     def predict_proba(self, rows: Any) -> Floats:
         """The probability of each of `classes`, for each row."""
-        self._require(True, "predict_proba", "predict or predict_interval")
+        self._require_classes("predict_proba", instead="predict or predict_interval")
         return self.votes[0].level(answer_every_row(self, rows).estimates.mean)
 
     def predict_interval(self, rows: Any, coverage: float = 0.9) -> Floats:
         """Lower and upper bounds that hold about `coverage` of new rows' responses; shape (rows, 2)."""
-        self._require(False, "predict_interval", "predict_set")
+        self._require_number("predict_interval", instead="predict_set")
         return answer_every_row(self, rows, with_spread=True).intervals(coverage)
 
     def predict_set(self, rows: Any, coverage: float = 0.9) -> Bools:
         """For each of `classes`, whether it is in a set that holds the true one `coverage` of the time."""
-        self._require(True, "predict_set", "predict_interval")
+        self._require_classes("predict_set", instead="predict_interval")
         return answer_every_row(self, rows).sets(coverage)
 
     def predict_quantiles(self, rows: Any, quantiles: Sequence[float]) -> Array:
         """Weighted quantiles of the neighbours' responses; shape (rows, quantiles)."""
         if self.task != "ordinal":
-            self._require(False, "predict_quantiles", "predict_proba")
+            self._require_number("predict_quantiles", instead="predict_proba")
         levels = np.atleast_1d(quantiles)
         for level in levels.tolist():
             check_number("Each quantile", level, 0.0, 1.0)
@@ -145,7 +145,7 @@ class Model:
         """Draw each response against its prediction, for `rows` or for held-out training rows."""
         from nearkin._model.plotting import outcomes_of, plot_predictions
 
-        self._require(False, "plot_predictions", "plot_calibration")
+        self._require_number("plot_predictions", instead="plot_calibration")
         return plot_predictions(self, outcomes_of(self, rows), ax)
 
     def plot_calibration(self, rows: Any = None, ax: Any = None) -> Any:
@@ -208,10 +208,17 @@ class Model:
         trial = make_trial(self.predictor.training, self.settings, self.votes)
         return hold_out(replace(trial, whole=self.predictor), self.predictor)[0]
 
-    def _require(self, needs_classes: bool, method: str, instead: str) -> None:
-        if needs_classes != bool(self.votes):
-            raise NearkinError(
-                f"{method} does not apply to {self.task}. Use {instead}, or fit with another task."
-            )
-        if not needs_classes and len(self.schema.targets) > 1:
+    def _wrong_task(self, method: str, instead: str) -> NearkinError:
+        return NearkinError(
+            f"{method} does not apply to {self.task}. Use {instead}, or fit with another task."
+        )
+
+    def _require_classes(self, method: str, instead: str) -> None:
+        if not self.votes:
+            raise self._wrong_task(method, instead)
+
+    def _require_number(self, method: str, instead: str) -> None:
+        if self.votes:
+            raise self._wrong_task(method, instead)
+        if len(self.schema.targets) > 1:
             raise NearkinError(f"{method} is for one target. Fit a model for each.")
