@@ -118,11 +118,13 @@ def test_hamming_counts_unseen_values_as_different(step):
 @pytest.mark.parametrize("metric", [*SETS, "yule"])
 def test_distances_between_sets(metric):
     X, Q = (side > 0.3 for side in oracle.draw("normal", 0, 40, 9, 150))
-    theirs = (
-        cdist(Q, X, metric)
-        if metric == "yule"
-        else DistanceMetric.get_metric(metric).pairwise(Q, X)
-    )
+    if metric == "kulsinski":  # which scikit-learn 1.10 no longer has
+        both, differ = Q.astype(int) @ X.T, 150 * cdist(Q, X, "hamming")
+        theirs = (differ - both + 150) / (differ + 150)
+    elif metric in ("yule", "matching"):
+        theirs = cdist(Q, X, "hamming" if metric == "matching" else metric)
+    else:
+        theirs = DistanceMetric.get_metric(metric).pairwise(Q, X)
     np.testing.assert_allclose(all_distances(NearestNeighbors(metric=metric).fit(X), Q), theirs)
 
 

@@ -21,6 +21,10 @@ class Python:
 
     def start(self, script, *arguments, env=None, **streams):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        # A background job hands down an ignored Ctrl-C.
+        script = (
+            f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n{script}"
+        )
         process = subprocess.Popen(
             [sys.executable, "-c", script, *map(str, arguments)],
             cwd=self.folder,

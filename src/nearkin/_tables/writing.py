@@ -39,6 +39,9 @@ def check_output(
     if path is None or (path == "-" and is_table):
         return
     target = Path(os.path.expanduser(path))
+    for source in inputs:
+        if isinstance(source, (str, os.PathLike)) and _is_same_file(source, target):
+            raise NearkinError(f"{path} is also an input, and would be lost. Name another output.")
     if not is_table and (path == "-" or target.suffix.lower() in _EXTENSIONS):
         raise NearkinError(f"Cannot write {path}: this output is not a table. Name another file.")
     if is_table and target.suffix.lower() not in _EXTENSIONS:
@@ -47,9 +50,6 @@ def check_output(
         raise NearkinError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
     if os.path.isdir(target):
         raise NearkinError(f"Cannot write {path}: it is a folder. Name a file.")
-    for source in inputs:
-        if isinstance(source, (str, os.PathLike)) and _is_same_file(source, target):
-            raise NearkinError(f"{path} is also an input, and would be lost. Name another output.")
 
 
 def _is_same_file(source: PathLike, target: Path) -> bool:
