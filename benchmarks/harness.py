@@ -58,8 +58,8 @@ def race(job: Job) -> Result:
             job.check(answer, theirs)
         except AssertionError as error:
             raise AssertionError(f"{job.name}: our answer and {name}'s differ. {error}") from None
-        # A peer that is far behind another, even allowing for a cold start, needs no second run.
-        is_hopeless = first > 0.5 + 2 * min(peers.values(), default=math.inf) or first > 20
+        # A cold start cannot matter to a peer that is far behind another, or that takes seconds.
+        is_hopeless = first > 0.5 + 2 * min(peers.values(), default=math.inf) or first > 5
         peers[name] = first if is_hopeless else min(first, best_time(peer))
     return Result(job.name, seconds, peers, (job.peak_bytes or (lambda: peak_of(job.ours)))() / 1e6)
 

@@ -56,6 +56,7 @@ def test_each_worker_receives_the_model_once(client, tmp_path):
         nearkin.Model.__reduce__ = lambda self: (*reduce(self), {"tracer": tracer()})
 
     client.run(trace)
+    client.amm.stop()  # or Dask may drop an idle worker's copy, and send it again
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(nearkin.Model, "__reduce__", nearkin.Model.__reduce__)
         trace()

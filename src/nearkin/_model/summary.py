@@ -162,7 +162,7 @@ def part_text(part: dict[str, Any]) -> str:
 
 def _verdict(error: dict[str, Any]) -> str:
     ratio = error["loss"] / error["baseline"] if error["baseline"] else 1.0
-    return f"{percent(1 - ratio)} less than" if ratio <= 0.99 else "no better than"
+    return f"{percent(1 - ratio)} less than" if ratio <= 0.99 else "little or no better than"
 
 
 def _error_text(error: dict[str, Any]) -> str:

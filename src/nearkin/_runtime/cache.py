@@ -17,6 +17,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
+from nearkin._runtime.files import atomic_write
 from nearkin._runtime.progress import listener
 
 _CHECKSUM_BYTES = 32
@@ -49,8 +50,8 @@ class KernelCache(NullCache):
         for path in self._paths(sig, data.codegen):
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                # A reader that meets a half-written file sees a wrong checksum, and compiles.
-                path.write_bytes(hashlib.sha256(payload).digest() + payload)
+                with atomic_write(path) as temporary:
+                    temporary.write_bytes(hashlib.sha256(payload).digest() + payload)
                 return
 
     def _paths(self, signature: Any, codegen: Any) -> list[Path]:
