@@ -95,6 +95,7 @@ DATA = {
     "skewed-columns": lambda rng, shape: (
         rng.normal(size=shape) * 30.0 ** np.arange(shape[1]).clip(0, 4)
     ),
+    "smooth": lambda rng, shape: rng.integers(-2, 3, shape).cumsum(axis=1) / 10,
     "huge": lambda rng, shape: rng.normal(size=shape) * 1e200,
     "tiny": lambda rng, shape: rng.normal(size=shape) * 1e-200,
     "every-magnitude": lambda rng, shape: (

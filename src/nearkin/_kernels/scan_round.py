@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin._kernels import simd
 from nearkin._kernels.distance import MANHATTAN
-from nearkin._kernels.vector import greater, lesser
+from nearkin._kernels.vector import Vector, greater, lesser
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
@@ -24,6 +24,7 @@ class Grid(NamedTuple):
     factor: Floats
     place: Ints  # int64: each column's first place, and the end; empty where all are numbers
     order: Ints  # uint32: the places, most varied first; empty to leave them as they come
+    rotates: bool = False  # Euclidean only: whether each eight numbers are rotated first
 
 
 class Rounded(NamedTuple):
@@ -34,12 +35,25 @@ class Rounded(NamedTuple):
 
 
 @helper
+def _rotate(values: Vector) -> Vector:
+    """The Walsh-Hadamard transform: it keeps distances, and gathers what like columns share."""
+    lane = simd.lane_numbers(8)
+    other = simd.partners(values, 1)
+    values = simd.where((lane & 1) == 0, values + other, other - values)
+    other = simd.partners(values, 2)
+    values = simd.where((lane & 2) == 0, values + other, other - values)
+    other = simd.partners(values, 4)
+    return simd.where((lane & 4) == 0, values + other, other - values) * math.sqrt(1 / 8)
+
+
+@helper
 def _round_numbers(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
     """Returns the squared length, and the residual's length to the norm's power."""
     lengths = residuals = simd.splat(0.0, 8)
     whole = len(row) - len(row) % 8
     for i in range(0, whole, 8):
         exact = (simd.load(row, i, 8) - simd.load(grid.center, i, 8)) * simd.load(grid.factor, i, 8)
+        exact = _rotate(exact) if grid.rotates else exact
         nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
         simd.store(places, i, simd.convert(nearest, np.int16))
         rest = simd.magnitude(exact - nearest)

@@ -2,7 +2,8 @@
 
 The error. Between rounded rows the arithmetic is exact, but for one dropped bit that moves a
 distance by at most 1. By the triangle inequality, the true distance differs from theirs by at most
-the lengths of the two rounding residuals, which are measured.
+the lengths of the two rounding residuals, which are measured. Rotating the rows beforehand
+changes no distance, but for float64 rounding that the margin's slack far exceeds.
 
 Both norms have the form size(x) + size(q) - 2 * sum(f(x, q)): for squared Euclidean distance f is
 the product and size the sum of squares; for Manhattan, f is the minimum and size the plain sum.

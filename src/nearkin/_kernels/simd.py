@@ -153,6 +153,18 @@ def count_lanes(typer: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def partners(typer: Any, vector: Any, bit: Any) -> Any:
+    """Each lane swapped with the one whose number differs in this bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return shuffle(
+            builder, values[0], values[0], (i ^ bit.literal_value for i in range(vector.lanes))
+        )
+
+    return vector(vector, bit), emit
+
+
+@intrinsic
 def halves(typer: Any, vector: Any) -> Any:
     result = types.UniTuple(VectorType(vector.dtype, vector.lanes // 2), 2)
 

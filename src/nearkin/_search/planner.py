@@ -139,7 +139,14 @@ def _can_scan(points: Points) -> bool:
 
 def _size_for(engine: str, points: Points, queries: int) -> int:
     if engine == "scan":
-        return max(1, min(queries // 20, len(points) // 100, int(1.5 * math.sqrt(len(points)))))
+        return max(
+            1,
+            min(
+                queries // (20 + points.scan_width // 12),
+                len(points) // 100,
+                int(1.5 * math.sqrt(len(points))),
+            ),
+        )
     return 0 if engine == "sweep" else 48 if points.columns <= 4 else 96
 
 

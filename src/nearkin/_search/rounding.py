@@ -19,7 +19,7 @@ _HEADROOM = 3.0
 # Stretching it any farther would leave too few steps for the ordinary rows.
 _MOST_OVER_MEDIAN = 20.0
 # A tile may stop once it has met these shares of the variation, if that saves this many pairs.
-_STAGE_SHARES, _LEAST_SAVING = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8), 12
+_STAGE_SHARES, _LEAST_SAVING = (0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85), 12
 _SAMPLE = 128
 
 
@@ -46,13 +46,26 @@ class Rounder:
         )
         self.stages = Stages(np.empty(0, np.int64), np.empty(0))
         if self.width > 4 * _LEAST_SAVING:
-            self._order_places(self.round(sample, 1).pairs.view(np.int16))
+            self._plan_stages(sample)
 
-    def _order_places(self, sample: Ints) -> None:
-        gaps = np.abs(sample[1:] - sample[:-1].astype(np.float32))
+    def _variation(self, sample: Floats) -> tuple[Ints, Floats]:
+        """The places, most varied first, and the share of the variation up to each pair."""
+        places = self.round(sample, 1).pairs.view(np.int16)
+        gaps = np.abs(places[1:] - places[:-1].astype(np.float32))
         variation = (gaps * gaps if self._points.norm == EUCLIDEAN else gaps).sum(axis=0) + 1.0
         order = np.argsort(-variation)
-        share = np.cumsum(variation[order], dtype=np.float64)[1::2] / variation.sum()
+        return order, np.cumsum(variation[order], dtype=np.float64)[1::2] / variation.sum()
+
+    def _plan_stages(self, sample: Floats) -> None:
+        order, share = self._variation(sample)
+        if self._points.norm == EUCLIDEAN and not self._points.has_categories:
+            # Where adjacent columns are alike, as in images and signals, rotating them pays.
+            plain, self.grid = self.grid, self.grid._replace(rotates=True)
+            rotated = self._variation(sample)
+            if rotated[1].mean() > 1.02 * share.mean():
+                order, share = rotated
+            else:
+                self.grid = plain
         end = np.unique(np.searchsorted(share, _STAGE_SHARES) // 4 * 4 + 4)
         end = end[end + _LEAST_SAVING <= len(share)]
         self.grid = self.grid._replace(order=order.astype(np.uint32))
