@@ -131,7 +131,7 @@ def jobs() -> Iterator[Job]:
         for kind in ("numeric", "mixed"):
             yield file_job(Path(name), kind, SMALL, ".csv")
             yield file_job(Path(name), kind, LARGE, ".csv")
-            yield file_job(Path(name), kind, LARGE, ".parquet")
+        yield file_job(Path(name), "numeric", LARGE, ".parquet")
         yield many_levels_job(Path(name))
     for kind in ("numeric", "mixed"):
         for rows in (100, 1_000, 10_000, 100_000):
