@@ -35,7 +35,9 @@ def impute_slowly(X, k, **rule):
 def test_matches_the_oracle(kind, weights, ties):
     X = with_blanks(kind)
     found = KNNImputer(n_neighbors=4, weights=weights, ties=ties).fit_transform(X)
-    np.testing.assert_allclose(found, impute_slowly(X, 4, kernel=weights, ties=ties), rtol=1e-7)
+    expected = impute_slowly(X, 4, kernel=weights, ties=ties)
+    # A mean that is truly zero is left with the rounding of its terms.
+    np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-15 * np.nanmedian(np.abs(X)))
 
 
 @pytest.mark.parametrize("kind", ["decimal-grid", "duplicated", "large-offset"])
