@@ -15,7 +15,10 @@ WRITERS = [
     ("predict model new.csv -o", "out.parquet"),
     ("predict model new.csv -o", "out.xlsx"),
 ]
-FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
+# Python would otherwise meet the limit first, and leave its own bytecode cut short.
+FULL_DISK = """import resource, sys
+sys.dont_write_bytecode = True
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"""
 # The system then ends the process in the middle of the write that passes the limit.
 KILLED = f"""{FULL_DISK}
 import signal
