@@ -100,6 +100,14 @@ def measure_rows(
                 norm, terms.power, sum_d, column_gap(weighted, terms, j, d[j] - query[j])
             )
         out[i], out[second], out[third], out[fourth] = sum_a, sum_b, sum_c, sum_d
+    finish_rows(norm, terms, points, query, rows, out)
+
+
+@helper
+def finish_rows(
+    norm: int, terms: Terms, points: Floats, query: Floats, rows: Ints, out: Floats
+) -> None:
+    """Turn the sums in `out` into distances."""
     if norm in (MANHATTAN, CHEBYSHEV):
         return
     is_plain = norm != SKIPPING_BLANKS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.arrays import Array, Ints
 from nearkin._runtime.jit import helper, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -74,11 +74,25 @@ def number_distinct(
     return distinct
 
 
-@kernel
-def copy_rows(source: Array, target: Floats) -> bool:
-    """Copy flat values as float64; returns whether all are finite."""
+@helper
+def all_finite(values: Array) -> bool:
     finite = True
-    for i in range(len(source)):
-        target[i] = source[i]
-        finite &= abs(source[i]) < np.inf
+    for value in values.flat:
+        finite &= abs(value) < np.inf
+    return finite
+
+
+@kernel
+def are_finite(values: Array) -> bool:
+    return all_finite(values)
+
+
+@kernel
+def copy_rows(source: Array, target: Array) -> bool:
+    """Copy between contiguous matrices of one type; returns whether every value is finite."""
+    finite, given, copied = True, source.flat, target.flat
+    for i in range(source.size):
+        copied[i] = value = given[i]
+        # Only a finite value less itself is zero, and this test stays in the values' own type.
+        finite &= value - value == value - value
     return finite

@@ -54,6 +54,12 @@ class Quota(NamedTuple):
 
 
 @helper
+def stretch_for(tolerance: float, error: float) -> float:
+    # The last factor covers rounding the limit itself.
+    return (1.0 + tolerance) * (1.0 + error) / (1.0 - error) * (1.0 + 1e-6)
+
+
+@helper
 def limit_for(bound: float, slack: Slack) -> float:
     """The largest key that a neighbour can have, when the k-th distance screens at `bound`."""
     limit = (bound + slack.margin) * slack.stretch + slack.margin
@@ -159,10 +165,16 @@ def _kth_bound(pool: Pool, size: int, quota: Quota) -> float:
 
 
 @helper
+def lower_limit(pool: Pool, size: int, limit: float, quota: Quota, slack: Slack) -> float:
+    """The limit that these keys allow, if that is lower."""
+    _pad(pool, size)
+    return min(limit, limit_for(key_distance(_kth_bound(pool, size, quota), slack), slack))
+
+
+@helper
 def cut(pool: Pool, size: int, limit: float, quota: Quota, slack: Slack) -> tuple[int, float]:
     """Lower the limit as far as the pool allows and drop the rest; returns the size and limit."""
-    _pad(pool, size)
-    limit = min(limit, limit_for(key_distance(_kth_bound(pool, size, quota), slack), slack))
+    limit = lower_limit(pool, size, limit, quota, slack)
     kept = 0
     for i in range(0, size, LANES):
         keys = simd.load(pool.key, i, LANES)
@@ -174,10 +186,10 @@ def cut(pool: Pool, size: int, limit: float, quota: Quota, slack: Slack) -> tupl
 def name_points(pool: Pool, size: int, point: Ints, scratch: Ints) -> None:
     """Turn the pool's slots into points. A small pool is put in order, so that ranking is quick.
 
-    `scratch` is int32, twice SMALL_POOL long.
+    `point` is empty where slots are points already. `scratch` is int32, twice SMALL_POOL long.
     """
     if size > SHORT_LIST:
-        for i in range(size):
+        for i in range(size if len(point) else 0):
             pool.slot[i] = point[uint32(pool.slot[i])]
         return
     _pad(pool, size)
@@ -190,4 +202,5 @@ def name_points(pool: Pool, size: int, point: Ints, scratch: Ints) -> None:
         under = simd.count_lanes(simd.load(scratch, 0, LANES) < scratch[entry])
         if size > LANES:
             under += simd.count_lanes(simd.load(scratch, LANES, LANES) < scratch[entry])
-        pool.slot[uint32(under)] = point[uint32(scratch[SMALL_POOL + entry])]
+        slot = scratch[SMALL_POOL + entry]
+        pool.slot[uint32(under)] = point[uint32(slot)] if len(point) else slot

@@ -9,14 +9,6 @@ from nearkin._runtime.jit import kernel
 
 
 @kernel
-def are_finite(values: Floats) -> bool:
-    finite = True
-    for value in values.flat:
-        finite &= math.isfinite(value)
-    return finite
-
-
-@kernel
 def count_rows_within(lists: Neighborhoods, groups: Groups) -> int:
     rows = 0
     for query in range(len(lists.start)):

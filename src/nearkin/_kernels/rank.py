@@ -88,6 +88,33 @@ def _count_within(distance: Floats, point: Ints, groups: Groups, reach: Reach) -
     return size
 
 
+@helper
+def rank_list(
+    given: Floats,
+    numbers: Ints,
+    groups: Groups,
+    reach: Reach,
+    distance: Floats,
+    point: Ints,
+    buckets: Ints,
+) -> int:
+    """Sort the candidates into `distance` and `point`; returns how many the reach takes in."""
+    sorted_size, fullest = len(numbers), 0
+    if len(numbers) <= SHORT_LIST:
+        for i in range(len(numbers)):
+            distance[i], point[i] = given[i], numbers[i]
+    else:
+        sorted_size, fullest = _bucket_entries(given, numbers, distance, point, buckets, reach.k)
+    stride = 1 if fullest <= _CROWDED else fullest // 2
+    while True:
+        sort_entries(distance[:sorted_size], point[:sorted_size], stride)
+        size = _count_within(distance[:sorted_size], point[:sorted_size], groups, reach)
+        if size < sorted_size or sorted_size == len(numbers):
+            return size
+        # The ties run on into buckets that were left unsorted.
+        sorted_size, stride = len(numbers), max(1, len(numbers) // 2)
+
+
 @kernel
 def rank(
     found: Neighborhoods, groups: Groups, reach: Reach, ranked: Neighborhoods, buckets: Ints
@@ -100,20 +127,5 @@ def rank(
         start, stop = found.start[query], max(found.stop[query], found.start[query])
         distance, point = ranked.distance[start:stop], ranked.point[start:stop]
         given, numbers = found.distance[start:stop], found.point[start:stop]
-        sorted_size, fullest = len(point), 0
-        if len(point) <= SHORT_LIST:
-            for i in range(len(point)):
-                distance[i], point[i] = given[i], numbers[i]
-        else:
-            sorted_size, fullest = _bucket_entries(
-                given, numbers, distance, point, buckets, reach.k
-            )
-        stride = 1 if fullest <= _CROWDED else fullest // 2
-        while True:
-            sort_entries(distance[:sorted_size], point[:sorted_size], stride)
-            size = _count_within(distance[:sorted_size], point[:sorted_size], groups, reach)
-            if size < sorted_size or sorted_size == len(point):
-                break
-            # The ties run on into buckets that were left unsorted.
-            sorted_size, stride = len(point), max(1, len(point) // 2)
+        size = rank_list(given, numbers, groups, reach, distance, point, buckets)
         ranked.stop[query] = start + size

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin._kernels import simd
+from nearkin._kernels.casts import uint32
 from nearkin._kernels.distance import MANHATTAN
 from nearkin._kernels.vector import Vector, greater, lesser
 from nearkin._runtime.arrays import Array, Floats, Ints
@@ -52,7 +53,8 @@ def _round_numbers(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[fl
     lengths = residuals = simd.splat(0.0, 8)
     whole = len(row) - len(row) % 8
     for i in range(0, whole, 8):
-        exact = (simd.load(row, i, 8) - simd.load(grid.center, i, 8)) * simd.load(grid.factor, i, 8)
+        values = simd.convert(simd.load(row, i, 8), np.float64)
+        exact = (values - simd.load(grid.center, i, 8)) * simd.load(grid.factor, i, 8)
         exact = _rotate(exact) if grid.rotates else exact
         nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
         simd.store(places, i, simd.convert(nearest, np.int16))
@@ -94,6 +96,14 @@ def _round_mixed(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[floa
     return length, residual
 
 
+@helper
+def _reorder(values: Ints, order: Ints, out: Ints) -> None:
+    """Two at a time, which the compiler leaves as plain loads where it would use a slow gather."""
+    for place in range(uint32(0), uint32(len(order)), uint32(2)):
+        first, second = values[order[place]], values[order[place + uint32(1)]]
+        out[place], out[place + uint32(1)] = first, second
+
+
 @cache
 def round_for(norm: int) -> Callable[..., Any]:
     @kernel
@@ -114,8 +124,7 @@ def round_for(norm: int) -> Callable[..., Any]:
                 squares, rest = 0.0, math.inf
                 for place in range(len(mine)):
                     mine[place] = 0
-            for place in range(len(grid.order)):
-                places[row, place] = mine[grid.order[place]]
+            _reorder(mine, grid.order, places[row])
             if norm == MANHATTAN:
                 total = length = 0
                 for place in range(len(mine)):

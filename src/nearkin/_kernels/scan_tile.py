@@ -18,6 +18,7 @@ from nearkin._kernels.casts import float32, int32, int64, uint64
 from nearkin._kernels.distance import MANHATTAN
 from nearkin._kernels.pool import LANES
 from nearkin._kernels.scan_round import Rounded
+from nearkin._kernels.squares import SIDE, load_rows, row_starts, transpose
 from nearkin._kernels.vector import Vector, greater, lesser
 from nearkin._runtime.arrays import Ints
 from nearkin._runtime.jit import helper, kernel
@@ -38,15 +39,24 @@ def pack_blocks(rounded: Rounded, members: Ints, blocks: Ints) -> None:
 
     A member of -1 is an empty lane.
     """
-    for slot in range(len(members)):
-        row, block, lane = members[slot], blocks[slot // LANES], slot % LANES
-        simd.prefetch(
-            rounded.pairs, max(0, members[min(slot + 8, len(members) - 1)]) * rounded.pairs.shape[1]
-        )
-        block[0, lane] = -(rounded.size[row] >> 1) if row >= 0 else EMPTY_LANE
-        pairs = rounded.pairs[max(row, 0)]
-        for pair in range(len(pairs)):
-            block[pair + 1, lane] = pairs[pair] if row >= 0 else 0
+    pairs, count = rounded.pairs, rounded.pairs.shape[1]
+    for first in range(0, len(members), SIDE):
+        block, lane = blocks[first // LANES], first % LANES
+        for i in range(SIDE):
+            row = members[first + i]
+            block[0, lane + i] = -(rounded.size[row] >> 1) if row >= 0 else EMPTY_LANE
+            following = members[min(first + i + LANES, len(members) - 1)]
+            for pair in range(0, count, LANES):
+                simd.prefetch(pairs, following * count + pair)
+            for pair in range(count if count < SIDE else 0):
+                block[pair + 1, lane + i] = pairs[row, pair] if row >= 0 else 0
+        starts, is_row = row_starts(members, first, count), simd.load(members, first, SIDE) >= 0
+        for step in range(0, count if count >= SIDE else 0, SIDE):
+            pair = min(step, count - SIDE)
+            lines = transpose(load_rows(pairs, starts, pair))
+            for i in range(SIDE):
+                line = simd.where(is_row, lines[i], lines[i] & 0)
+                simd.store(block, (pair + i + 1) * LANES + lane, line)
 
 
 @helper

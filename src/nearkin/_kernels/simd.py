@@ -21,7 +21,7 @@ def _has_avx2(context: Any) -> bool:
     return "+avx2" in context.codegen().magic_tuple()[2].split(",")
 
 
-def _address(context: Any, builder: Any, kinds: Any, values: Any, vector: Any) -> Any:
+def address_of(context: Any, builder: Any, kinds: Any, values: Any, vector: Any) -> Any:
     """A pointer to the vector at `values[0].flat[values[1]]`."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     index = context.cast(builder, values[1], kinds[1], types.intp)
@@ -64,7 +64,7 @@ def load(typer: Any, array: Any, index: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(result)
-        return builder.load(_address(context, builder, signature.args, values, vector), align=1)
+        return builder.load(address_of(context, builder, signature.args, values, vector), align=1)
 
     return result(array, index, lanes), emit
 
@@ -72,7 +72,7 @@ def load(typer: Any, array: Any, index: Any, lanes: Any) -> Any:
 @intrinsic
 def store(typer: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature.args, values, values[2].type)
+        address = address_of(context, builder, signature.args, values, values[2].type)
         builder.store(values[2], address, align=1)
 
     return (types.void(array, index, vector), emit) if array.dtype == vector.dtype else None
@@ -84,7 +84,7 @@ def store_chosen(typer: Any, array: Any, index: Any, vector: Any, mask: Any) -> 
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector, mask = values[2:]
-        address = _address(context, builder, signature.args, values, vector.type)
+        address = address_of(context, builder, signature.args, values, vector.type)
         address = builder.bitcast(address, _INT32.as_pointer())
         vector = builder.bitcast(vector, ir.VectorType(_INT32, vector.type.count))
         for part, chosen in zip(_split(builder, vector, 8), _split(builder, mask, 8), strict=True):
@@ -115,10 +115,12 @@ def _chosen_first(context: Any, builder: Any, mask: Any) -> Any:
 
 @intrinsic
 def prefetch(typer: Any, array: Any, index: Any) -> Any:
+    """Only a hint, so the index may lie past the end."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(
-            context, builder, signature.args, values, ir.VectorType(ir.IntType(8), 1)
-        )
+        data = context.make_array(array)(context, builder, values[0]).data
+        cell = builder.gep(data, [context.cast(builder, values[1], index, types.intp)])
+        address = builder.bitcast(cell, ir.IntType(8).as_pointer())
         call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
 
     return types.void(array, index), emit
@@ -153,6 +155,14 @@ def count_lanes(typer: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def lane(typer: Any, vector: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+    return vector.dtype(vector, number), emit
+
+
+@intrinsic
 def partners(typer: Any, vector: Any, bit: Any) -> Any:
     """Each lane swapped with the one whose number differs in this bit."""
 
@@ -175,6 +185,17 @@ def halves(typer: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_product(typer: Any, total: Any, first: Any, second: Any) -> Any:
+    """`total + first * second`, rounded once or twice as the processor prefers. For screens only."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        return call(builder, f"llvm.fmuladd.{suffix(kind)}", kind, *values[1:], values[0])
+
+    return total(total, first, second), emit
+
+
+@intrinsic
 def lowest_bit(typer: Any, bits: Any) -> Any:
     """The position of the lowest set bit."""
 
@@ -186,12 +207,13 @@ def lowest_bit(typer: Any, bits: Any) -> Any:
 
 @intrinsic
 def convert(typer: Any, vector: Any, dtype: Any) -> Any:
-    """Each lane as the nearest float32, or a float cut to an integer."""
+    """Each lane as the nearest float of this type, or a float cut to an integer."""
     result = VectorType(dtype.instance_type, vector.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         from_whole, to_whole = (isinstance(v.dtype, types.Integer) for v in (vector, result))
-        change = builder.sitofp if from_whole else builder.fptosi if to_whole else builder.fptrunc
+        resize = builder.fpext if result.dtype.bitwidth > vector.dtype.bitwidth else builder.fptrunc
+        change = builder.sitofp if from_whole else builder.fptosi if to_whole else resize
         return change(values[0], context.get_value_type(result))
 
     return result(vector, dtype), emit

@@ -24,6 +24,7 @@ _LARGEST_QUERY = 1e30
 _LOG2 = math.log(2.0)
 
 
+@helper
 def relative_error(norm: int, columns: int) -> float:
     """A bound on the keys' relative error, with a factor of two to spare."""
     return (columns + 8) * 2.0**-23 + (5e-4 if norm == MINKOWSKI else 0.0)

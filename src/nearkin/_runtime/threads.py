@@ -4,6 +4,7 @@ Plain threads are started for each call, because a long-lived pool hangs after a
 works too, so Ctrl-C is felt as soon as its current chunk ends.
 """
 
+import _thread
 import math
 import os
 import sys
@@ -66,15 +67,23 @@ def run_chunks(work: Callable[[int, int], object], count: int, chunk: int, threa
         except BaseException as error:
             failures.append((start if isinstance(error, Exception) else -1, error))
 
-    others = [
-        threading.Thread(target=take_chunks) for _ in range(min(threads, -(-count // chunk)) - 1)
-    ]
+    def help_out(running: _thread.LockType) -> None:
+        try:
+            take_chunks()
+        finally:
+            running.release()
+
+    others = []
     try:
-        for thread in others:
-            thread.start()
+        for _ in range(min(threads, -(-count // chunk)) - 1):
+            running = threading.Lock()
+            running.acquire()
+            # Unlike `threading.Thread`, this does not wait for the new thread to wake.
+            _thread.start_new_thread(help_out, (running,))
+            others.append(running)
         take_chunks()
-        for thread in others:
-            thread.join()
+        for running in others:
+            running.acquire()
     except BaseException as error:
         failures.append((-1, error))
     if failures:

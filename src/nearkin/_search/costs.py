@@ -3,10 +3,26 @@
 import math
 
 from nearkin._kernels.distance import MANHATTAN, MINKOWSKI
+from nearkin._runtime.arrays import Array
 from nearkin._search.points import Points
 
 # Python's share of building an index.
 TREE_SETUP, SCAN_SETUP = 150_000.0, 400_000.0
+# Python's share of a search through an `Index`.
+ORDINARY_CALL = 60_000.0
+SKIMMED_TOGETHER = 192
+
+
+def skim_query_time(values: Array, k: int, together: int) -> float:
+    rows, columns = values.shape
+    converting = (1.5 + 0.035 * values.itemsize * columns) / min(together, SKIMMED_TOGETHER)
+    hits = k * math.log(rows / k + 2.0)
+    return (
+        300.0
+        + rows * (0.12 + 0.03 * columns + converting)
+        + 12.0 * hits
+        + k * (20.0 + 0.4 * columns)
+    )
 
 
 def sweep_query_time(points: Points, k: int) -> float:

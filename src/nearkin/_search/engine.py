@@ -36,7 +36,6 @@ class Engine(ABC):
 
     finer = 0  # the first of the planner's engines that may take the queries this one declines
     most_together = 4096  # queries in one call
-    shares_a_query = True  # whether it can search one part of the rows
 
     def __init__(self, points: Points) -> None:
         self.points = points
@@ -45,9 +44,13 @@ class Engine(ABC):
         """An order that brings near queries together, if that helps."""
         return None
 
+    def fewest_together(self, reach: Reach) -> int:
+        """Threads that would have fewer queries than this each share out the rows instead."""
+        return 3
+
     @abstractmethod
-    def nanoseconds(self, reach: Reach) -> float:
-        """About how long a query takes."""
+    def nanoseconds(self, reach: Reach, together: int) -> float:
+        """About how long a query takes, among so many."""
 
     @abstractmethod
     def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:
@@ -57,7 +60,7 @@ class Engine(ABC):
 class SweepEngine(Engine):
     """No index: for small jobs, and for data that no screen can serve."""
 
-    def nanoseconds(self, reach: Reach) -> float:
+    def nanoseconds(self, reach: Reach, together: int) -> float:
         return sweep_query_time(self.points, reach.k)
 
     def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:

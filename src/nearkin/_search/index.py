@@ -23,7 +23,7 @@ class Index:
 
     Engines are built when the queries so far justify them. `engine` forces one of
     `planner.ENGINES` wherever it can serve; the results are the same bits.
-    With `copy=False`, `rows` must be C-contiguous float64, finite, and never changed again.
+    With `copy=False`, `rows` must be as `copy_checked` gives them, and never changed again.
     """
 
     def __init__(

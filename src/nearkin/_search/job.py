@@ -13,6 +13,7 @@ from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.progress import listener
 from nearkin._runtime.threads import run_chunks
 from nearkin._search.engine import WHOLE, Engine
+from nearkin._search.groups import entries_of
 from nearkin._search.points import Points
 
 # The entries, and the consumer's cells, that one chunk may hold.
@@ -49,13 +50,12 @@ class Job:
         position = position if order is None else position[order]
         # A radius search asks for more rows than there are, and finds about as many as it has room for.
         likely = self._reach._replace(k=min(self._reach.k, self._room))
-        each = engine.nanoseconds(likely) + self._cells
+        each = engine.nanoseconds(likely, len(position)) + self._cells
         threads = max(1, min(self._threads, int(each * len(position) / _WORTH_A_THREAD)))
-        # Threads share the rows, not the queries, where the queries are too few to go round.
-        parts = threads if engine.shares_a_query and len(position) < 3 * threads else 1
+        parts = max(1, min(threads, -(-engine.fewest_together(likely) * threads // len(position))))
         most = min(
             engine.most_together,
-            _LONGEST_CHUNK / each,
+            _LONGEST_CHUNK * parts / each,
             _CELLS_PER_CHUNK / max(self._room, self._cells),
         )
         # An equal number of equal chunks for each thread.
@@ -109,17 +109,16 @@ def first_room(points: Points, reach: Reach) -> int:
 
 def _join(parts: list[Neighborhoods]) -> Neighborhoods:
     """Each query's candidates from all the parts, or a reason for which one part failed."""
-    failure = np.min([part.stop for part in parts], axis=0)
-    spans = [
-        (part, slice(part.start[q], max(part.stop[q], 0)))
-        for q in range(len(failure))
-        for part in parts
-    ]
-    point = np.concatenate([part.point[span] for part, span in spans])
-    distance = np.concatenate([part.distance[span] for part, span in spans])
-    sizes = np.sum([np.maximum(part.stop - part.start, 0) for part in parts], axis=0)
-    stop = np.cumsum(sizes)
-    return Neighborhoods(stop - sizes, np.where(failure < 0, failure, stop), point, distance)
+    stops = np.array([part.stop for part in parts]).T
+    starts = np.array([part.start for part in parts]).T
+    sizes, failure = np.maximum(stops - starts, 0), stops.min(axis=1)
+    offsets = np.arange(len(parts)) * len(parts[0].point)
+    entries = entries_of((starts + offsets).ravel(), sizes.ravel())
+    point = np.concatenate([part.point for part in parts])[entries]
+    distance = np.concatenate([part.distance for part in parts])[entries]
+    size = sizes.sum(axis=1)
+    stop = size.cumsum()
+    return Neighborhoods(stop - size, np.where(failure < 0, failure, stop), point, distance)
 
 
 def ranking(

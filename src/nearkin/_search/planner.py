@@ -1,22 +1,24 @@
 """Chooses and builds engines, from the shape of the job and the dimension of the data."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin._kernels.distance import EUCLIDEAN, MANHATTAN
+from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from nearkin._kernels.rank import Reach
 from nearkin._search import costs
 from nearkin._search.engine import Engine, SweepEngine
 from nearkin._search.points import Points
 
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
-ENGINES: tuple[str, ...] = ("scan", "tree", "fine_tree", "sweep")
+ENGINES: tuple[str, ...] = ("scan", "skim", "tree", "fine_tree", "sweep")
 _PROBE_QUERIES, _PROBE_NEIGHBORS, _PROBE_CELLS = 12, 12, 50_000
 # A job shorter than this, in nanoseconds, cannot repay looking at the data.
 _WORTH_PROBING = 6e6
+_WORTH_SCREENING = 1e4
 
 
 class Plan(NamedTuple):
@@ -74,11 +76,14 @@ class Planner:
         built: Plan | None,
     ) -> Plan:
         points, allowed = self._points, ENGINES[first:]
-        sweep_time = queries * costs.sweep_query_time(points, reach.k)
-        if self._forced is None and sweep_time < costs.TREE_SETUP + costs.tree_build_time(points):
-            return built or Plan("sweep")
-        usable = [engine for engine in allowed if engine != "scan" or _can_scan(points)]
-        usable = usable if _can_screen(points) else ["sweep"]
+        if self._forced is None:
+            if queries * costs.sweep_query_time(points, reach.k) < _WORTH_SCREENING:
+                return built or Plan("sweep")
+            skim_time = queries * _query_time(Plan("skim"), points, reach, 0.0, together)
+            is_short = skim_time < costs.TREE_SETUP + costs.tree_build_time(points)
+            if is_short and "skim" in allowed and _can_skim(points):
+                return built or Plan("skim")
+        usable = [engine for engine in allowed if _CAN_SERVE[engine](points)]
         if "tree" in usable and self._forced != "fine_tree":
             usable.remove("fine_tree")
         plans = [Plan(engine, _size_for(engine, points, queries)) for engine in usable]
@@ -127,14 +132,37 @@ class Planner:
 
 
 def _can_screen(points: Points) -> bool:
-    """Whether the data is in the range for which the screens' margins are proved."""
-    in_range = 1e-280 < points.extent < 1e280 and points.terms.weight.max() * 1e-290 < points.extent
+    """Whether the metric is one for which the screens' margins are proved."""
     has_exact_codes = not points.has_categories or points.levels.max() <= 2**24
-    return in_range and has_exact_codes and points.terms.power >= 1.0 and points.columns <= 100_000
+    return has_exact_codes and points.terms.power >= 1.0 and points.columns <= 100_000
+
+
+def _can_skim(points: Points) -> bool:
+    if points.norm not in (EUCLIDEAN, MANHATTAN, CHEBYSHEV) or not _can_screen(points):
+        return False
+    if not points.is_weighted:
+        return True
+    weight = points.terms.weight
+    return bool(weight.max() < 1e30 and weight.min(where=weight > 0, initial=1.0) > 1e-260)
+
+
+def _can_index(points: Points) -> bool:
+    in_range = 1e-280 < points.extent < 1e280 and points.terms.weight.max() * 1e-290 < points.extent
+    return in_range and _can_screen(points)
 
 
 def _can_scan(points: Points) -> bool:
-    return points.norm in (EUCLIDEAN, MANHATTAN) and points.scan_width <= 3 * points.columns + 64
+    is_narrow = points.scan_width <= 3 * points.columns + 64
+    return points.norm in (EUCLIDEAN, MANHATTAN) and is_narrow and _can_index(points)
+
+
+_CAN_SERVE: dict[str, Callable[[Points], bool]] = {
+    "scan": _can_scan,
+    "skim": _can_skim,
+    "tree": _can_index,
+    "fine_tree": _can_index,
+    "sweep": lambda points: True,
+}
 
 
 def _size_for(engine: str, points: Points, queries: int) -> int:
@@ -147,16 +175,14 @@ def _size_for(engine: str, points: Points, queries: int) -> int:
                 int(1.5 * math.sqrt(len(points))),
             ),
         )
-    return 0 if engine == "sweep" else 48 if points.columns <= 4 else 96
+    return 0 if engine in ("sweep", "skim") else 48 if points.columns <= 4 else 96
 
 
 def _build_time(plan: Plan, points: Points) -> tuple[float, float]:
     """The part that one thread does, and the part that is shared."""
     if plan.engine == "scan":
         return costs.SCAN_SETUP, costs.scan_build_time(points, plan.size)
-    return (
-        (0.0, 0.0) if plan.engine == "sweep" else (costs.TREE_SETUP, costs.tree_build_time(points))
-    )
+    return (0.0, 0.0) if not plan.size else (costs.TREE_SETUP, costs.tree_build_time(points))
 
 
 def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, together: int) -> float:
@@ -164,6 +190,8 @@ def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, toge
     k = min(reach.k, len(points)) if reach.radius == math.inf else 30
     if plan.engine == "sweep":
         return costs.sweep_query_time(points, k)
+    if plan.engine == "skim":
+        return costs.skim_query_time(points.values, k, together)
     if plan.engine != "scan":
         # A box fits a surface ever more loosely as the columns outnumber its dimensions.
         looseness = (points.columns / dimension) ** 0.1
@@ -188,6 +216,10 @@ def _build(plan: Plan, points: Points, threads: int) -> Engine:
     # Imported here because they load Numba, which small jobs never need.
     if plan.engine == "sweep":
         return SweepEngine(points)
+    if plan.engine == "skim":
+        from nearkin._search.skim import SkimEngine
+
+        return SkimEngine(points)
     if plan.engine == "scan":
         from nearkin._search.scan import ScanEngine
 

@@ -1,4 +1,4 @@
-"""The training rows as the engines see them: a private float64 copy, with duplicates collapsed."""
+"""The training rows as the engines see them: a private copy, with duplicates collapsed."""
 
 import math
 from functools import cached_property
@@ -8,17 +8,21 @@ import numpy as np
 from nearkin._kernels.grouping import copy_rows, hash_rows, number_distinct, sort_into_bins
 from nearkin._kernels.neighborhoods import Groups
 from nearkin._runtime.arrays import Array, Floats, Ints
-from nearkin._runtime.threads import run_aside, run_rows
+from nearkin._runtime.threads import run_aside, run_chunks, run_rows
 from nearkin._search.metric import Metric
 from nearkin.errors import NearkinError
 
 MAX_ROWS = 2_000_000_000
 NO_GROUPS = Groups(np.empty(0, np.int32), np.empty(0, np.int32))
 _ROWS_PER_CALL = 1_000_000
+_BYTES_WORTH_THREADS, _BYTES_PER_CHUNK = 4_000_000, 100_000_000
 
 
 class Points:
-    """`values` has one line per distinct row; `groups` lists the rows behind each."""
+    """`values` has one line per distinct row; `groups` lists the rows behind each.
+
+    The values are float32 where that holds them exactly and no column is weighted; else float64.
+    """
 
     def __init__(self, rows: Array, metric: Metric, threads: int, copy: bool = True) -> None:
         if len(rows) > MAX_ROWS:
@@ -33,7 +37,9 @@ class Points:
         self.is_weighted = self.has_categories or (
             metric.weight is not None and bool((metric.weight != 1.0).any())
         )
-        self.values = _copy_checked(rows, metric, threads) if copy else rows
+        self.values = (
+            copy_checked(rows, threads, not self.is_weighted, metric.skips_blanks) if copy else rows
+        )
         self.groups = NO_GROUPS
         if _has_repeats(self.values):
             self._collapse(threads)
@@ -48,14 +54,17 @@ class Points:
 
     def all_rows(self) -> Floats:
         """The training rows, duplicates and all."""
-        return self.values[points_of_rows(self.groups)] if len(self.groups.row) else self.values
+        rows = self.values[points_of_rows(self.groups)] if len(self.groups.row) else self.values
+        return rows.astype(np.float64, copy=False)
 
-    def counts_of(self, points: Ints) -> Ints:
+    def counts_of(self, points: Ints | slice) -> Ints:
         """Rows behind each of `points`, or nothing where that is always one."""
         return np.diff(self.groups.start)[points] if len(self.groups.row) else self.groups.row
 
     def sample(self, size: int) -> Floats:
-        return self.values.take(spaced_sample(len(self), size), axis=0)
+        return self.values.take(spaced_sample(len(self), size), axis=0).astype(
+            np.float64, copy=False
+        )
 
     @cached_property
     def _few(self) -> Floats:
@@ -142,22 +151,34 @@ def refuse_unusable(rows: Array, name: str, allows_blanks: bool) -> None:
         )
 
 
-def _copy_checked(rows: Array, metric: Metric, threads: int) -> Floats:
-    values = np.empty(rows.shape)
-
-    def copy_part(start: int, stop: int) -> None:
-        part = rows[start:stop]
-        if not (part.flags.c_contiguous and part.flags.writeable and part.dtype == np.float64):
-            values[start:stop] = part
-            part = values[start:stop]
-        if not copy_rows(part.reshape(-1), values[start:stop].reshape(-1)):
-            suspect.append(start)
-
-    suspect: list[int] = []
-    run_rows(copy_part, len(rows), rows.shape[1], threads)
-    if suspect:
-        refuse_unusable(values, "X", metric.skips_blanks)
+def copy_checked(rows: Array, threads: int, may_narrow: bool, allows_blanks: bool) -> Array:
+    """A contiguous copy, as float64 or, if it `may_narrow` and loses nothing, as float32."""
+    given = rows.dtype
+    is_narrow = may_narrow and given.itemsize <= (4 if given.kind == "f" else 2)
+    values = np.empty(rows.shape, np.float32 if is_narrow else np.float64)
+    if threads == 1 or values.nbytes < _BYTES_WORTH_THREADS:
+        is_finite = _copy(rows, values)
+    else:
+        parts: list[bool] = []
+        # Long stretches, since threads that meet in a fresh page of memory must each clear it.
+        chunks = threads * math.ceil(values.nbytes / (_BYTES_PER_CHUNK * threads))
+        run_chunks(
+            lambda start, stop: parts.append(_copy(rows[start:stop], values[start:stop])),
+            len(rows),
+            -(-len(rows) // chunks),
+            threads,
+        )
+        is_finite = all(parts)
+    if not is_finite:
+        refuse_unusable(values, "X", allows_blanks)
     return values
+
+
+def _copy(rows: Array, values: Array) -> bool:
+    if not (rows.dtype == values.dtype and rows.flags.carray):
+        values[...] = rows
+        rows = values
+    return copy_rows(rows, values)
 
 
 def _has_repeats(values: Floats) -> bool:
@@ -176,7 +197,7 @@ def _has_repeats(values: Floats) -> bool:
 
 def _number_rows(values: Floats, threads: int) -> tuple[Ints, Ints]:
     """Each row's point, and each point's first row."""
-    bits, rows = values.view(np.uint64), len(values)
+    bits, rows = values.view(f"u{values.itemsize}"), len(values)
     hashes = np.empty(rows, np.uint32)
     run_rows(
         lambda start, stop: hash_rows(bits[start:stop], hashes[start:stop]),

@@ -50,7 +50,7 @@ class ScanEngine(ScreenEngine):
         run_rows(find_homes, len(queries), self._rounder.width * (1 + len(blocks)), threads)
         return bin_rows(home, len(centers))[1]
 
-    def nanoseconds(self, reach: Reach) -> float:
+    def nanoseconds(self, reach: Reach, together: int) -> float:
         return scan_query_time(self.points, self.keys_per_query, len(self._cells.centers), reach.k)
 
     def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:

@@ -27,7 +27,7 @@ class SingleSearch:
         )
         self.lists, rank = ranking(self._found, index.groups, reach, len(self._found.point))
         self._steps = [hurried(step) for step in (*steps, rank)]
-        self._is_quick = engine.nanoseconds(reach) < _LONGEST
+        self._is_quick = engine.nanoseconds(reach, 1) < _LONGEST
 
     def find(self, query: Floats) -> bool:
         """Fill `lists` for a query of shape (1, columns); False if it needs the ordinary path."""

@@ -18,7 +18,7 @@ from nearkin._runtime.threads import run_rows
 from nearkin._search.costs import tree_query_time
 from nearkin._search.engine import Prepared, empty_lists
 from nearkin._search.points import Points, bin_rows
-from nearkin._search.screen import ScreenEngine
+from nearkin._search.screen import ScreenEngine, frame_for
 
 # Leaves are cut on a sample; with this many sampled rows in each, their true sizes are even enough.
 _SAMPLED_PER_LEAF = 5
@@ -28,14 +28,12 @@ _QUERIES_WORTH_SORTING = 2048
 
 
 class TreeEngine(ScreenEngine):
-    shares_a_query = False
-
     def __init__(
         self, points: Points, leaf_rows: int, threads: int, dtype: DTypeLike = np.float32
     ) -> None:
         super().__init__(points)
         self._scale = 1.0 / points.extent
-        self._frame = _frame_for(points, self._scale)
+        self._frame = frame_for(points, points.middle, self._scale)
         self._splits = _grow_splits(points, self._frame, leaf_rows)
         start, point = bin_rows(self._route(points.values, threads), len(self._splits.child))
         values = np.empty(points.values.size + LANES, dtype)
@@ -73,7 +71,10 @@ class TreeEngine(ScreenEngine):
             return None
         return bin_rows(self._route(queries, threads), len(self._splits.child))[1]
 
-    def nanoseconds(self, reach: Reach) -> float:
+    def fewest_together(self, reach: Reach) -> int:
+        return 0
+
+    def nanoseconds(self, reach: Reach, together: int) -> float:
         return tree_query_time(self.points, self.keys_per_query, reach.k)
 
     def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:
@@ -86,15 +87,6 @@ class TreeEngine(ScreenEngine):
         power, quota = self.points.terms.power, self._quota(reach)
         search = partial(self._walk, self._tree, self._frame, power, queries, quota, walk, found)
         return Prepared(found, [search, self._confirming(queries, found)])
-
-
-def _frame_for(points: Points, scale: float) -> Frame:
-    factor, cap = points.terms.weight * scale, np.full(points.columns, np.inf, np.float32)
-    for column in points.categories:
-        # Codes stay exact under a power of two, and any two lie at least the cap apart.
-        cap[column] = factor[column]
-        factor[column] = 2.0 ** (math.frexp(factor[column])[1] + 1)
-    return Frame(points.middle, factor, cap)
 
 
 def _grow_splits(points: Points, frame: Frame, leaf_rows: int) -> Splits:

@@ -96,12 +96,12 @@ class Fitted:
 
 
 def fit_rows(
-    rows: Rows,
     responses: dict[str, Any],
     distance: Distance,
     settings: Settings,
     rule: Rule,
     votes: list[Vote],
+    rows: Rows,
 ) -> Fitted:
     """`responses` are fields of `Training`. Rows whose weight is 0 are left out."""
     weight = responses.get("weight")
@@ -144,7 +144,7 @@ def _fit_kept(
         return Fitted(distance, predictor, None, rows.columns, is_tuned=True, is_learned=True)
     space: Any = _space_for(values, levels, distance, settings.scale) if is_norm else None
     space = space.allowing_blanks(codes) if has_blank else space
-    index = None if keeps_codes else _index_for(values, distance, space, settings.n_jobs)
+    index = None if keeps_codes else _index_for(rows, distance, space, settings.n_jobs)
     predictor = Predictor(training, Recipe((Part(space, rule),)), settings.n_jobs, index)
     fitted = Fitted(distance, predictor, index, rows.columns)
     if settings.k is None or settings.weights == "auto":
@@ -209,13 +209,11 @@ def _space_for(rows: Array, levels: Ints, distance: Distance, scale: str) -> Sca
     return space if weights is None else replace(space, weight=space.weight * weights)
 
 
-def _index_for(rows: Any, distance: Distance, space: Any, n_jobs: int | None) -> Searchable:
-    if space is not None:
-        skips_blanks = distance.name == "nan_euclidean"
-        return Index(
-            rows, Metric(space.power, space.weight, space.is_category, skips_blanks), n_jobs
-        )
-    return build_search(distance, rows, n_jobs)
+def _index_for(rows: Rows, distance: Distance, space: Any, n_jobs: int | None) -> Searchable:
+    if space is None:
+        return build_search(distance, rows.values, n_jobs)
+    metric = Metric(space.power, space.weight, space.is_category, distance.name == "nan_euclidean")
+    return Index(rows.values, metric, n_jobs, copy=not rows.is_owned)
 
 
 class _SparseTraining(Training):

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from nearkin import _tables
-from nearkin._kernels.ragged import are_finite
+from nearkin._kernels.grouping import are_finite
 from nearkin._runtime.arrays import Array, Floats
 from nearkin._search.points import refuse_unusable
 from nearkin.errors import NearkinError
@@ -25,6 +25,7 @@ class Rows(NamedTuple):
     values: Any  # two dimensions of numbers, dense or CSR; maybe the caller's own memory
     is_frame: bool = False
     columns: "list[Column] | None" = None  # of a frame that holds more than numbers
+    is_owned: bool = False  # the values are a checked copy already
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def as_nearkin_errors() -> Iterator[None]:
 def read_training(estimator: Any, X: Any, is_precomputed: bool = False) -> Rows:
     """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
     vars(estimator).pop("feature_names_in_", None)
-    rows = Rows(X) if _is_plain(X) else _read_other(estimator, X, is_precomputed)
+    rows = Rows(X) if is_plain(X) else _read_other(estimator, X, is_precomputed)
     estimator.n_features_in_ = rows.values.shape[1]
     return rows
 
@@ -66,7 +67,7 @@ def read_queries(
 ) -> Rows:
     """The queries, checked against the names and the count of the training columns."""
     names, width = estimator.__dict__.get("feature_names_in_"), estimator.n_features_in_
-    if names is None and columns is None and _is_plain(X) and X.shape[1] == width:
+    if names is None and columns is None and is_plain(X) and X.shape[1] == width:
         return Rows(X)
     with as_nearkin_errors():
         frame = _as_frame(X)
@@ -98,7 +99,7 @@ def as_codes(values: Array, allows_blanks: bool) -> tuple[Floats, bool]:
     return codes, True
 
 
-def _is_plain(X: Any) -> bool:
+def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
 
 
@@ -141,7 +142,7 @@ def _as_numbers(estimator: Any, X: Any, is_precomputed: bool = False) -> Any:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     numbers = np.asarray(X) if isinstance(X, list) else X
-    if _is_plain(numbers) or _is_sound_csr(numbers):
+    if is_plain(numbers) or _is_sound_csr(numbers):
         return numbers
     numbers = check_array(
         X, "csr", ensure_all_finite=sparse.issparse(X), estimator=estimator, input_name="X"

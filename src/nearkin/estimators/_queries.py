@@ -23,6 +23,10 @@ class NearestQueries(NeighborsEstimator):
 
         With no `X`, the queries are the training rows, and each leaves itself out.
         """
+        found = self._nearest_directly(X, n_neighbors) or self._nearest(X, n_neighbors)
+        return found if return_distance else found[1]
+
+    def _nearest(self, X: Any, n_neighbors: int | None) -> tuple[Floats, Ints]:
         fitted = self._current()
         if n_neighbors is None and self.n_neighbors is None:
             raise NearkinError("n_neighbors is None. Pass it here, or to the estimator.")
@@ -33,8 +37,7 @@ class NearestQueries(NeighborsEstimator):
             return nearest_k(placed.searched, points, k, own_rows, self.n_jobs)
 
         distances, rows = self._answer(X, answer)
-        rows = rows if fitted.kept is None else fitted.kept[rows]
-        return (distances, rows) if return_distance else rows
+        return distances, rows if fitted.kept is None else fitted.kept[rows]
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"

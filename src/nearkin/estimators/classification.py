@@ -77,7 +77,7 @@ class _Classifier(ClassifierMixin, NeighborsEstimator):
 
     def _winners(self, predictor: Predictor, codes: Any, own_rows: Ints | None) -> tuple[Ints]:
         """Decided batch by batch, so that no table of queries by classes is ever held."""
-        if self._fitted.is_learned:
+        if self._current().is_learned:
             means = predictor.estimate(codes, own_rows).mean
             return (predictor.winners(codes, means, self._votes, own_rows),)
         winners = np.empty((codes.shape[0], len(self._votes)), np.int64)
@@ -108,7 +108,7 @@ class _Classifier(ClassifierMixin, NeighborsEstimator):
         return labels
 
     def _probabilities(self, shares: Floats) -> list[Floats]:
-        slices = self._fitted.predictor.training.class_slices
+        slices = self._current().predictor.training.class_slices
         return [vote.level(shares[:, part]) for vote, part in zip(self._votes, slices, strict=True)]
 
     def __sklearn_tags__(self) -> Any:

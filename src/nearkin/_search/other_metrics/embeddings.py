@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 
 from nearkin._kernels import angles
+from nearkin._kernels.grouping import are_finite
 from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._kernels.quadratic import measure_squares, measure_whitened
-from nearkin._kernels.ragged import are_finite
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.blas import one_blas_thread
 from nearkin._runtime.threads import count_threads, run_rows
