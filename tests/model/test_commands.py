@@ -163,12 +163,13 @@ def test_an_id_of_digits_finds_its_row(ledger, capsys, row, x):
     assert json.loads(capsys.readouterr().out)["query"]["x"] == x
 
 
-def test_a_loss_that_overflows_is_null_and_chooses_no_k(ledger, tmp_path, capsys):
+def test_a_loss_that_would_overflow_is_given_in_a_larger_unit(ledger, tmp_path, capsys):
     model = str(tmp_path / "ledger.nearkin")
     assert main(["fit", ledger, "--target", "y", "-k", "1", "-o", model, "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["held_out"]["loss"] is None
-    assert main(["choose-k", ledger, "--target", "y"]) == 2
-    assert "larger units" in capsys.readouterr().err
+    error = json.loads(capsys.readouterr().out)["held_out"]
+    assert (error["loss"], error["unit"]) == (pytest.approx((4 + 4 + 36) / 3), 1e200)
+    assert main(["choose-k", ledger, "--target", "y"]) == 0
+    assert "(target in units of 1e+200) 14.6667" in capsys.readouterr().out
 
 
 def test_a_model_is_not_saved_over_a_table(ledger):

@@ -104,9 +104,5 @@ def _is_textbook_better(trial: Trial, textbook: Fitted, learned: Fitted) -> bool
     if not len(rows):
         return False
     estimates = np.stack([each.mean[at] for each, at in zip(both, positions, strict=True)], axis=1)
-    if trial.loss.name == "squared_error":  # in units in which squares cannot overflow
-        errors = estimates - trial.training.observed(rows)[:, None]
-        losses = np.square(errors / (np.abs(errors).max() or 1.0)).sum(axis=2)
-    else:
-        losses = trial.loss.of_rows(rows, estimates)
-    return is_convincing((losses[:, 1] - losses[:, 0]) * trial.loss.weights()[rows], 2.5)
+    losses = trial.loss.of_rows(rows, estimates)
+    return is_convincing((losses[:, 1] - losses[:, 0]) * trial.loss.weights[rows], 2.5)

@@ -47,7 +47,7 @@ class Judge:
 
     def _precision(self) -> Floats:
         """Row weights under which squared error is close to the loss."""
-        weights = relative(self._trial.loss.weights()[self._rows])
+        weights = relative(self._trial.loss.weights[self._rows])
         power = {"poisson": 1, "gamma": 2}.get(self._trial.loss.name)
         if power is None:
             return weights

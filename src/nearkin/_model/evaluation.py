@@ -1,6 +1,7 @@
 """How a model does on rows whose responses are known."""
 
 import math
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +19,7 @@ from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.hashing import scramble, value_bits
 from nearkin._tables import Table, printable
 from nearkin._tables.spelling import counted
-from nearkin._tuning.losses import Loss, usable_losses
+from nearkin._tuning.losses import Loss, unit_for, usable_losses
 from nearkin.errors import NearkinError
 from nearkin.settings import LOSS_TITLES, check_number
 
@@ -108,6 +109,8 @@ def evaluate(model: Model, table: Table, coverage: float = 0.9) -> Evaluation:
     classes = confusion = None
     if truth.labels is None:
         metrics, baseline = _score_numbers(truth, mean), _score_numbers(truth, constant)
+        if math.isnan(metrics["squared_error"] + baseline["squared_error"]):
+            notices.append("The mean squared error is beyond a number's range. Read its root.")
     else:
         winners = answers.winners()
         constant_winner = model.votes[0].leaders(constant).argmax(axis=1)
@@ -179,15 +182,20 @@ def _read_truth(model: Model, table: Table, notices: list[str]) -> tuple[Table, 
 
 
 def _score_numbers(truth: Training, estimates: Floats) -> dict[str, float]:
-    rows = np.arange(len(truth))
-    scores = {
-        name: Loss(name, truth, []).mean(rows, estimates) for name in usable_losses(truth, [])
-    }
-    variance = Loss("squared_error", truth, []).mean(rows, np.tile(truth.mean, (len(truth), 1)))
+    rows, unit = np.arange(len(truth)), unit_for(truth.observed(), estimates)
+    losses = {name: Loss(name, truth, [], unit) for name in usable_losses(truth, [])}
+    scores = {name: loss.mean(rows, estimates) for name, loss in losses.items()}
+    squared = scores["squared_error"]
+    variance = losses["squared_error"].mean(rows, np.tile(truth.mean, (len(truth), 1)))
+    scores = {name: score if name == "gamma" else score * unit for name, score in scores.items()}
+    whole = squared * unit * unit
     expected = float(np.average(estimates, axis=0, weights=truth.mass).sum())
     return scores | {
-        "root_squared_error": math.sqrt(scores["squared_error"]),
-        "r2": 1.0 - scores["squared_error"] / variance if variance else math.nan,
+        "squared_error": whole
+        if not squared or sys.float_info.min < whole < math.inf
+        else math.nan,
+        "root_squared_error": math.sqrt(squared) * unit,
+        "r2": 1.0 - squared / variance if variance else math.nan,
         "actual_over_expected": float(truth.mean.sum()) / expected if expected else math.nan,
     }
 

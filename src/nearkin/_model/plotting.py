@@ -14,6 +14,7 @@ from nearkin._render.wording import clipped, number
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._tables import quote
 from nearkin._tables.spelling import fold, listing
+from nearkin._tuning.losses import unit_for
 from nearkin.errors import NearkinError
 
 if TYPE_CHECKING:
@@ -89,8 +90,9 @@ def _group_means(
         center = (rows * means + 2) / (rows + 4)
         reach = 2 * np.sqrt(np.abs(rows * means * (1 - means)) + 1) / (rows + 4)
     else:
-        center = means
-        reach = 2 * np.sqrt(np.bincount(group, np.square(weight * (actual - means[group]))))
+        center, gaps = means, weight * (actual - means[group])
+        unit = unit_for(gaps)
+        reach = 2 * unit * np.sqrt(np.bincount(group, np.square(gaps / unit)))
     bars = np.maximum([means - center + reach, center + reach - means], 0.0)
     return np.bincount(group, weight * predicted), means, bars
 

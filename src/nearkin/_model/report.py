@@ -31,6 +31,7 @@ from nearkin._tables import printable, quote
 from nearkin._tables.spelling import counted
 from nearkin._tuning.curve import Curve
 from nearkin._tuning.every_k import search_for_k
+from nearkin._tuning.losses import in_units
 from nearkin.errors import NearkinError
 from nearkin.settings import LOSS_TITLES
 
@@ -171,7 +172,7 @@ def _curve(model: Model) -> list[PageBlock]:
     curve = model.curve or _curve_around_named_k(model)
     caption = (
         f"The textbook rule at each k, on {counted(curve.rows_scored, 'training row')} "
-        f"({curve.validation}). Its least {LOSS_TITLES[curve.loss_name]} is "
+        f"({curve.validation}). Its least {curve.loss_title} is "
         f"{number(curve.best_loss, 5)}; a constant, held out in the same way, has "
         f"{number(curve.baseline, 5)}."
     )
@@ -217,7 +218,7 @@ def _results(model: Model, info: dict[str, Any], evaluation: Evaluation | None) 
                 f"On {counted(error['rows'], 'training row')}, each predicted without its own "
                 f"response ({error['validation']}).{advice}"
             ),
-            _scores({name: error["loss"]}, {name: error["baseline"]}),
+            _scores({name: error["loss"]}, {name: error["baseline"]}, error["unit"]),
         ]
     if evaluation is not None:
         blocks += _test_results(model, evaluation)
@@ -234,7 +235,7 @@ def _results(model: Model, info: dict[str, Any], evaluation: Evaluation | None) 
     return blocks
 
 
-def _scores(metrics: dict[str, float], baseline: dict[str, float]) -> Table:
+def _scores(metrics: dict[str, float], baseline: dict[str, float], unit: float = 1.0) -> Table:
     pairs = []
     for name in metrics:
         # R squared is read against 1, so digits far below that are noise.
@@ -242,7 +243,9 @@ def _scores(metrics: dict[str, float], baseline: dict[str, float]) -> Table:
         pairs.append(
             [text or "n/a" for text in numbers(v if np.isfinite(v) else None for v in pair)]
         )
-    titles = Column("measure", [METRIC_TITLES[name] for name in metrics], is_number=False)
+    titles = Column(
+        "measure", [METRIC_TITLES[name] + in_units(unit) for name in metrics], is_number=False
+    )
     ours, theirs = zip(*pairs, strict=True)
     return Table([titles, Column("model", ours), Column("constant", theirs)])
 

@@ -8,7 +8,7 @@ from nearkin._predictor import Part, ScaledSpace
 from nearkin._render.wording import percent
 from nearkin._tables import printable, quote
 from nearkin._tables.spelling import listing
-from nearkin._tuning.losses import choose_loss
+from nearkin._tuning.losses import choose_loss, in_units
 from nearkin.settings import LOSS_TITLES
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ def _held_out_error(model: "Model") -> dict[str, Any]:
     loss = choose_loss(model.settings.loss, training, model.votes)
     return {
         "loss_name": loss.name,
+        "unit": loss.unit,
         "loss": loss.mean(held_out.rows, held_out.mean),
         "baseline": loss.mean(held_out.rows, training.mean_without(held_out.rows)),
         "rows": len(held_out.rows),
@@ -167,6 +168,7 @@ def _verdict(error: dict[str, Any]) -> str:
 
 def _error_text(error: dict[str, Any]) -> str:
     return (
-        f"{LOSS_TITLES[error['loss_name']]} {error['loss']:.5g} on {error['rows']:,} held-out rows "
+        f"{LOSS_TITLES[error['loss_name']]}{in_units(error['unit'])} {error['loss']:.5g} "
+        f"on {error['rows']:,} held-out rows "
         f"({error['validation']}), {_verdict(error)} a constant's {error['baseline']:.5g}"
     )

@@ -18,7 +18,6 @@ from nearkin._runtime.arrays import Floats
 from nearkin._runtime.files import atomic_write
 from nearkin._tables import printable
 from nearkin.errors import NearkinError
-from nearkin.settings import LOSS_TITLES
 
 if TYPE_CHECKING:
     from nearkin._tuning.curve import Curve
@@ -86,7 +85,7 @@ def add_legend(ax: Any, entries: Sequence[tuple[Any, str]]) -> None:
 
 def plot_curve(curve: "Curve", ax: Any = None) -> Any:
     """The held-out loss against k, with one standard error on each side."""
-    ax = prepared(ax, "k", LOSS_TITLES[curve.loss_name])
+    ax = prepared(ax, "k", curve.loss_title)
     k, loss, error = curve.k, curve.loss, np.nan_to_num(curve.standard_error)
     band = ax.fill_between(k, loss - error, loss + error, color=BLUE, alpha=0.15, linewidth=0)
     (line,) = ax.plot(k, loss, color=BLUE, marker="." if len(k) <= 30 else None)

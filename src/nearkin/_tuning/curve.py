@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._runtime.arrays import Floats, Ints
+from nearkin._tuning.losses import in_units
 from nearkin.errors import NearkinError
 from nearkin.settings import LOSS_TITLES
 
@@ -16,6 +17,7 @@ class Curve:
 
     `loss` and `standard_error` lie beside `k`; `losses` has a line for each of `kernels`.
     `baseline` is the loss of predicting the training mean, or class shares, for every row.
+    Losses are those of the target divided by `unit`, which is 1 unless it is beyond 1e50 or 1e-50.
     """
 
     k: Ints
@@ -27,6 +29,11 @@ class Curve:
     validation: str
     rows_scored: int
     notices: tuple[str, ...] = ()  # what was skipped or left out in reading a table
+    unit: float = 1.0
+
+    @property
+    def loss_title(self) -> str:
+        return LOSS_TITLES[self.loss_name] + in_units(self.unit)
 
     @property
     def _best(self) -> tuple[int, int]:
@@ -66,7 +73,7 @@ class Curve:
     def check_finite(self) -> None:
         if not np.isfinite(self.best_loss):
             raise NearkinError(
-                f"The {LOSS_TITLES[self.loss_name]} is too large for a number to hold. "
+                f"The {self.loss_title} is too large for a number to hold. "
                 "Give the target in larger units."
             )
 
@@ -85,6 +92,7 @@ class Curve:
             "weights",
             "baseline",
             "loss_name",
+            "unit",
             "validation",
             "rows_scored",
         )
@@ -95,7 +103,7 @@ class Curve:
         return (
             f"Best k = {self.best_k}, with {self.weights} weights, "
             f"of {len(self.k)} values from {self.k[0]} to {self.k[-1]}.\n"
-            f"{LOSS_TITLES[self.loss_name].capitalize()} {self.best_loss:.6g} "
+            f"{self.loss_title.capitalize()} {self.best_loss:.6g} "
             f"(standard error {self.standard_errors[self._best]:.2g}); "
             f"a constant gives {self.baseline:.6g}.\n"
             f"The largest k within one standard error is {self.one_standard_error_k}.\n"

@@ -25,6 +25,8 @@ MAX_SCORED_ROWS = 200_000
 MAX_SCORED_ENTRIES = 400_000_000
 _LEAST_SAMPLE = 1000
 _FIRST_REACH, _WIDENING, _WIDEST = 64, 4, 16_384
+# Beyond this, or its inverse, sums of responses overflow or their differences lose digits.
+_LARGEST_TARGET = 1e290
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,16 @@ class Trial:
     settings: Settings
     folds: Folds
     loss: Loss
+
+    def __post_init__(self) -> None:
+        if self.training.values is None:
+            return
+        largest = np.abs(self.training.observed()).max()
+        if largest and not 1 / _LARGEST_TARGET <= largest <= _LARGEST_TARGET:
+            raise NearkinError(
+                f"The target's largest size is {largest:g}. To choose settings or state an error it "
+                f"must be from {1 / _LARGEST_TARGET:g} to {_LARGEST_TARGET:g}. Give it in another unit."
+            )
 
     @property
     def training(self) -> Training:
@@ -91,7 +103,7 @@ def score_every_k(
         raise NearkinError(
             "k cannot be chosen for a weights function. Name k, or one of the kernels."
         )
-    weights = trial.loss.weights()
+    weights = trial.loss.weights
     moments, baseline = [_Moments(len(every_k)) for _ in kernels], _Moments(1)
     scored = []
     for predictor, rows, own_rows in trial.held_out_parts(sample):
@@ -116,6 +128,7 @@ def score_every_k(
         trial.loss.name,
         trial.folds.name,
         len(scored_weights),
+        unit=trial.loss.unit,
     )
 
 

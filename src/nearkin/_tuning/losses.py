@@ -1,7 +1,9 @@
 """How wrong an estimate is."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,12 +13,25 @@ from nearkin._runtime.arrays import Floats, Ints
 from nearkin.errors import NearkinError
 from nearkin.settings import CLASS_LOSSES, NUMBER_LOSSES, check_choice
 
-# A probability or mean of zero is scored as this, so that one row cannot make a loss infinite.
+# An estimate of zero is scored as this share of a whole, so that one row cannot make a loss infinite.
 _SMALLEST = float(np.finfo(np.float64).eps)
+# The standard error of a squared error takes the fourth power of a response.
+_ORDINARY_EXPONENT = 50
+
+
+def unit_for(*responses: Floats) -> float:
+    """1, or a power of ten near the largest response if that is too large or small to square."""
+    largest = max(float(np.abs(each).max()) for each in responses)
+    exponent = math.log10(largest) if 0 < largest < math.inf else 0.0
+    return 1.0 if abs(exponent) <= _ORDINARY_EXPONENT else float(f"1e{math.floor(exponent)}")
+
+
+def in_units(unit: float) -> str:
+    """What follows a loss's title."""
+    return "" if unit == 1 else f" (target in units of {unit:g})"
 
 
 def _poisson(truth: Floats, estimate: Floats) -> Floats:
-    estimate = np.maximum(estimate, _SMALLEST)
     return 2.0 * (
         truth * (np.log(np.where(truth > 0, truth, 1.0)) - np.log(estimate)) - truth + estimate
     )
@@ -40,15 +55,17 @@ Decide = Callable[[int, Floats], Ints]
 
 @dataclass(frozen=True, eq=False)
 class Loss:
-    """A named loss against the responses of `truth`; several targets are averaged."""
+    """A named loss against the responses of `truth`, taken in `unit`s; several targets are averaged."""
 
     name: str
     truth: Training
     votes: list[Vote]
+    unit: float = 1.0
 
+    @cached_property
     def weights(self) -> Floats:
-        """Each row's weight in the mean loss."""
-        mass, labels = self.truth.mass, self.truth.labels
+        """Each row's weight in the mean loss, of a size that can be squared."""
+        mass, labels = self.truth.mass / unit_for(self.truth.mass), self.truth.labels
         if self.name != "balanced_error" or labels is None:
             return mass
         return mass / np.bincount(labels[:, 0], mass)[labels[:, 0]]
@@ -56,9 +73,7 @@ class Loss:
     def of_rows(self, rows: Ints, estimates: Floats, decide: Decide | None = None) -> Floats:
         """Estimates of shape (rows, candidates, outputs) -> losses of shape (rows, candidates)."""
         if self.truth.labels is None:
-            with np.errstate(over="ignore"):
-                losses = _OF_NUMBERS[self.name](self.truth.observed(rows)[:, None, :], estimates)
-            return losses[..., 0] if losses.shape[-1] == 1 else losses.mean(axis=-1)
+            return self._of_numbers(self.truth.observed(rows)[:, None, :], estimates)
         labels, slices = self.truth.labels[rows], self.truth.class_slices
         each = [
             self._of_classes(i, labels[:, i], estimates[..., part], decide)
@@ -71,9 +86,19 @@ class Loss:
         return float(
             np.average(
                 self.of_rows(rows, estimates[:, None, :], decide)[:, 0],
-                weights=self.weights()[rows],
+                weights=self.weights[rows],
             )
         )
+
+    def _of_numbers(self, observed: Floats, estimates: Floats) -> Floats:
+        if self.unit != 1:
+            observed, estimates = observed / self.unit, estimates / self.unit
+        if self.name == "poisson":
+            typical = self.truth.mean / self.unit
+            estimates = np.maximum(estimates, _SMALLEST * np.where(typical > 0, typical, 1.0))
+        with np.errstate(over="ignore"):
+            losses = _OF_NUMBERS[self.name](observed, estimates)
+        return losses[..., 0] if losses.shape[-1] == 1 else losses.mean(axis=-1)
 
     def _of_classes(
         self, target: int, labels: Ints, probabilities: Floats, decide: Decide | None
@@ -119,4 +144,5 @@ def choose_loss(name: str | None, training: Training, votes: list[Vote]) -> Loss
         raise NearkinError(
             f"The loss {name!r} needs a target of {need}. Choose one of {', '.join(usable)}."
         )
-    return Loss(name, training, votes)
+    has_unit = training.values is not None and name != "gamma"
+    return Loss(name, training, votes, unit_for(training.observed()) if has_unit else 1.0)
