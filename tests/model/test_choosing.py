@@ -226,7 +226,7 @@ def test_times_typed_as_text_are_in_the_calendar_s_order():
         ({"y": pd.Series([None, "a"] * 15, dtype="string")}, "blank or NaN at row 0"),
         ({"y": np.array([1, "a"] * 15, object), "task": "classification"}, "mixes"),
         ({"y": "price"}, "pass target="),
-        ({"sample_weight": "w"}, "a number for each row"),
+        ({"sample_weight": "w"}, "sample_weight must hold numbers"),
         ({"weights": np.ones(30)}, "is sample_weight"),
         ({"metrc": "gower"}, "Did you mean 'metric'"),
         ({"ignore": ["a"]}, "goes with a table"),

@@ -15,6 +15,7 @@ from nearkin._model.training_table import check_task, fold_key
 from nearkin._predictor import Training
 from nearkin._rule import Vote
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
+from nearkin._runtime.given import as_floats, refuse_complex
 from nearkin._search.points import refuse_unusable
 from nearkin._tables.column import count_levels
 from nearkin._tuning.curve import Curve
@@ -127,6 +128,7 @@ def _from_arrays(
             f"y must have a response for each of the {len(codes)} rows of X; got shape {y.shape}."
         )
     y = y.reshape(len(y), -1)
+    refuse_complex(y, "y")
     if (blank := np.flatnonzero(_is_blank(y).any(axis=1))).size:
         raise NearkinError(f"y is blank or NaN at row {blank[0]}. Leave that row out.")
     weight = None if sample_weight is None else check_row_weights(sample_weight, len(y))
@@ -190,10 +192,7 @@ def _code_features(X: Any) -> tuple[Floats, Ints]:
 
 
 def _as_numbers(values: Any, name: str) -> Floats:
-    try:
-        numbers = np.array(values, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise NearkinError(f"{name} must hold numbers: {error}") from error
+    numbers = as_floats(values, name)
     if numbers.ndim != 2 or not numbers.size:
         raise NearkinError(f"{name} must have rows and columns; got shape {numbers.shape}.")
     refuse_unusable(numbers, name, allows_blanks=False)

@@ -14,6 +14,7 @@ from nearkin._rule.nearest import NOBODY, Searchable, pair_with_points, write_ne
 from nearkin._rule.responses import Responses
 from nearkin._rule.rule import Rule
 from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.given import as_floats, explaining_signature
 from nearkin._search import Batch, Groups, Neighborhoods, Reach
 from nearkin._search.groups import entries_of
 from nearkin.errors import NearkinError, TieError
@@ -244,6 +245,13 @@ class RefusedTie(TieError):
         )
 
 
+def ask_weights(function: Callable[[Floats], Any], distances: Floats) -> Any:
+    expected = "The weights function must take one argument, an array of distances"
+    with explaining_signature(function, 1, expected):
+        given = function(distances)
+    return None if given is None else as_floats(given, "the weights function's result")
+
+
 def _call_weights(
     weights: Callable[[Floats], Floats], lists: Neighborhoods, groups: Groups, own: Ints, k: int
 ) -> Floats:
@@ -251,7 +259,7 @@ def _call_weights(
     queries = len(lists.start)
     distances, rows = np.empty((queries, k)), np.empty((queries, k), np.int64)
     write_nearest(Batch(np.arange(queries), lists), groups, own, distances, rows)
-    given = np.array(weights(distances), np.float64, order="C")
+    given = np.asarray(ask_weights(weights, distances), np.float64)
     if given.shape != distances.shape or not np.isfinite(given).all():
         raise NearkinError(
             f"The weights function must return finite numbers in the shape of its argument, "

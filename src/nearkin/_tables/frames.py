@@ -95,6 +95,11 @@ def series_of(cells: Sequence[Any]) -> pl.Series:
     if not types <= {str} and not types <= {int, float}:
         cells = [_plain(cell) for cell in cells]
         types = set(map(type, cells)) - {type(None)}
+    if complex in types:
+        raise NearkinError(
+            f"The table holds complex numbers, such as {next(c for c in cells if type(c) is complex)}. "
+            "Give their real and imaginary parts a column each, or drop the column."
+        )
     try:
         for allowed, dtype in _PLAIN_TYPES:
             if types <= allowed:

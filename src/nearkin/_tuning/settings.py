@@ -11,6 +11,7 @@ import numpy as np
 from nearkin._predictor import ScaledSpace, Training, scaled_space
 from nearkin._rule import Rule, Vote
 from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.given import as_floats
 from nearkin.errors import NearkinError
 from nearkin.settings import (
     METRICS,
@@ -153,9 +154,9 @@ def cost_matrix(cost: Any, classes: Array) -> Floats | None:
                     matrix[
                         _class_number(true, classes, "cost"),
                         _class_number(predicted, classes, "cost"),
-                    ] = value
+                    ] = as_floats(value, "cost")
         else:
-            matrix = np.array(cost, np.float64)
+            matrix = as_floats(cost, "cost")
     except NearkinError:
         raise
     except (TypeError, ValueError, AttributeError):
@@ -171,12 +172,9 @@ def cost_matrix(cost: Any, classes: Array) -> Floats | None:
 
 def check_row_weights(weights: Any, rows: int, name: str = "sample_weight") -> Floats:
     """A copy, as floats. Rows of weight 0 are for the caller to leave out."""
-    try:
-        weights = (
-            np.array(weights, np.float64) if np.ndim(weights) else np.full(rows, float(weights))
-        )
-    except (TypeError, ValueError) as error:
-        raise NearkinError(f"{name} must have a number for each row: {error}") from error
+    weights = as_floats(weights, name)
+    if not weights.ndim:
+        weights = np.full(rows, weights)
     if weights.shape != (rows,):
         raise NearkinError(
             f"{name} must have one number for each of the {rows} rows; got shape {weights.shape}."

@@ -226,6 +226,8 @@ def _responses(items: list[Any], task: str | None) -> tuple[Array, Array | None]
     """Numbers and no classes, or positions in the sorted classes."""
     keys = [level_key(str(item)) for item in items]
     for at, item in enumerate(items):
+        if isinstance(item, complex):
+            raise NearkinError(f"Response {at + 1}, {item}, is complex. Give a real number.")
         if np.iterable(item) and not isinstance(item, str):
             raise NearkinError(
                 f"Response {at + 1} is a list. Give one number or class for each row."

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.given import refuse_complex
 from nearkin.errors import NearkinError
 
 
@@ -30,8 +31,9 @@ def read_values(estimator: Any, y: Any, rows: int) -> tuple[Floats, bool]:
     else:
         columns, is_2d = read_targets(estimator, y, rows)
         y = np.column_stack(columns) if is_2d else columns[0]
+    refuse_complex(y, "y")
     try:
-        if y.dtype.kind in "cmM":
+        if y.dtype.kind in "mM":
             raise TypeError(f"its type is {y.dtype}")
         values = np.array(y, np.float64, order="C").reshape(rows, -1)
     except (TypeError, ValueError) as error:
@@ -44,6 +46,7 @@ def read_values(estimator: Any, y: Any, rows: int) -> tuple[Floats, bool]:
 
 def number_classes(column: Array) -> tuple[Array, Ints]:
     """The sorted classes, and each row's place among them."""
+    refuse_complex(column, "y")
     if column.dtype.kind in "OT":
         return _number_objects(column)
     if column.dtype.kind == "f":

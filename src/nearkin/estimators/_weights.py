@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._rule import Responses, Rule, Weighed
-from nearkin._rule.weighing import weigh_batch
+from nearkin._rule.weighing import ask_weights, weigh_batch
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Batch, Groups
 from nearkin.errors import NearkinError
@@ -28,8 +28,8 @@ class _Checked:
     function: Callable[[Floats], Any]
 
     def __call__(self, distances: Floats) -> Floats:
-        given = self.function(distances)
-        weights = np.ones_like(distances) if given is None else np.array(given, np.float64)
+        given = ask_weights(self.function, distances)
+        weights = np.ones_like(distances) if given is None else given
         if weights.shape != distances.shape:
             return weights
         # As with weights="distance": where some weights are infinite, only those rows count.
