@@ -22,7 +22,7 @@ from nearkin._tuning.settings import Settings, check_row_weights
 from nearkin.errors import NearkinError
 from nearkin.estimators._deferred import MOST_CELLS, NORMS, Deferred
 from nearkin.estimators._fitted import Fitted, fit_rows
-from nearkin.estimators._inputs import as_nearkin_errors, read_queries, read_training
+from nearkin.estimators._inputs import read_queries, read_training
 from nearkin.estimators._metrics import Distance, read_distance
 from nearkin.estimators._weights import read_weights
 from nearkin.settings import TIE_TOLERANCE, check_choice, check_k, check_number
@@ -77,7 +77,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         distance, settings, rule, norm = self._checked()
         rows = read_training(self, self._unwrap(X), distance.name == "precomputed")
         values, count = rows.values, rows.values.shape[0]
-        weight = None if sample_weight is None else _read_row_weights(sample_weight, count)
+        weight = None if sample_weight is None else check_row_weights(sample_weight, count)
         responses, votes = self._read_responses(y, weight, count, settings)
         complete = partial(fit_rows, responses, distance, settings, rule, votes)
         is_array = type(values) is np.ndarray and not rows.is_frame
@@ -227,11 +227,6 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         tags.input_tags.allow_nan = self.metric in ("nan_euclidean", "gower", "learned")
         return tags
-
-
-def _read_row_weights(sample_weight: Any, rows: int) -> Floats:
-    with as_nearkin_errors():
-        return check_row_weights(np.asarray(sample_weight, np.float64), rows)
 
 
 def _answer_training_rows(fitted: Fitted, answer: Answer) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, validate_data
 from nearkin import _tables
 from nearkin._kernels.grouping import are_finite
 from nearkin._runtime.arrays import Array, Floats
+from nearkin._runtime.given import as_floats, refuse_complex
 from nearkin._search.points import refuse_unusable
 from nearkin.errors import NearkinError
 
@@ -140,10 +141,12 @@ def _as_numbers(estimator: Any, X: Any, is_precomputed: bool = False) -> Any:
             "Build it as CSR."
         )
     if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
+        X = as_floats(X, "X")
     numbers = np.asarray(X) if isinstance(X, list) else X
     if is_plain(numbers) or _is_sound_csr(numbers):
         return numbers
+    if isinstance(numbers, np.ndarray):
+        refuse_complex(numbers, "X")
     numbers = check_array(
         X, "csr", ensure_all_finite=sparse.issparse(X), estimator=estimator, input_name="X"
     )

@@ -13,6 +13,7 @@ from sklearn.metrics import DistanceMetric
 
 from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Array, Floats
+from nearkin._runtime.given import as_floats, explaining_signature
 from nearkin._search.other_metrics.bits import FORMULAS, BitSearch, packable_levels
 from nearkin._search.other_metrics.columnwise import ColumnwiseSearch
 from nearkin._search.other_metrics.embeddings import (
@@ -25,7 +26,7 @@ from nearkin._search.other_metrics.pairwise import PairwiseSearch, PrecomputedSe
 from nearkin._search.other_metrics.sparse import NORMS, SparseSearch
 from nearkin._search.other_metrics.whitening import check_square, factor_of_matrix, factor_of_rows
 from nearkin.errors import NearkinError
-from nearkin.estimators._inputs import as_codes, as_nearkin_errors
+from nearkin.estimators._inputs import as_codes
 from nearkin.settings import check_choice, check_number
 
 _POWERS = {
@@ -71,8 +72,7 @@ class Distance:
         return weights ** (1.0 / self.power) if self.power < math.inf else np.sign(weights)
 
     def _per_column(self, name: str, columns: int, is_divisor: bool = False) -> Floats:
-        with as_nearkin_errors():
-            values = np.array(self.parameters[name], np.float64)
+        values = as_floats(self.parameters[name], f"metric_params[{name!r}]")
         is_sound = np.isfinite(values) & (values > 0 if is_divisor else values >= 0)
         if values.shape != (columns,) or not is_sound.all():
             least = "above 0" if is_divisor else "0 or more"
@@ -172,8 +172,8 @@ def _mahalanobis_search(parameters: dict[str, Any], rows: Floats, n_jobs: int | 
     name = "V" if parameters.get("VI") is None else "VI"
     if parameters.get(name) is None:
         return MahalanobisSearch(rows, factor_of_rows(rows), n_jobs)
-    with as_nearkin_errors():
-        matrix = check_square(parameters[name], name, rows.shape[1])
+    given = as_floats(parameters[name], f"metric_params[{name!r}]")
+    matrix = check_square(given, name, rows.shape[1])
     if (factor := factor_of_matrix(matrix, is_inverse=name == "VI")) is not None:
         return MahalanobisSearch(rows, factor, n_jobs)
     # No space has such distances, but scikit-learn accepts the matrix.
@@ -190,15 +190,20 @@ def _pairwise_function(distance: Distance) -> tuple[Any, bool]:
         metric = parameters.pop("func")
     if callable(metric):
         return partial(call_on_pairs, partial(metric, **parameters)), False
-    return partial(cdist, metric=metric, w=parameters["w"]), True
+    return partial(cdist, metric=metric, w=as_floats(parameters["w"], "metric_params['w']")), True
 
 
-def call_on_pairs(function: Any, queries: Any, rows: Any) -> Floats:
+def call_on_pairs(function: partial[Any], queries: Any, rows: Any) -> Floats:
     """`function(query, row)` for every pair. Sparse rows are passed as one-row matrices."""
     if sparse.issparse(rows):
         queries, rows = (
             [side[at : at + 1] for at in range(side.shape[0])] for side in (queries, rows)
         )
     rows = list(rows)
-    distances = [[function(query, row) for row in rows] for query in queries]
-    return np.array(distances, np.float64).reshape(-1, len(rows))
+    keywords = "".join(f", and the keyword {name}" for name in function.keywords)
+    with explaining_signature(function, 2, f"The metric function must take two rows{keywords}"):
+        found = [function(query, row) for query in queries for row in rows]
+    distances = as_floats(found, "the metric function's result")
+    if distances.size != len(found) or type(None) in map(type, found):
+        raise NearkinError("The metric function must return one number for each pair of rows.")
+    return distances.reshape(-1, len(rows))
