@@ -14,6 +14,7 @@ from nearkin._search.points import Points, bin_rows, spaced_sample
 from nearkin._search.rounding import Rounder, empty_blocks, in_order
 
 _SAMPLED_PER_CELL = 12
+_ROWS_TRIED, _CENTERS_TRIED, _APART = 12, 24, 2.0
 # Radii are sorted without these bits of their floats: in rings that are under 2% wide.
 _RING_BITS = 17
 
@@ -102,7 +103,18 @@ def _choose_centers(pairs: Ints, count: int, threads: int) -> Ints:
     scan_cells.sum_cells(sample.view(np.int16), cell, sums)
     members = np.bincount(cell, minlength=len(seeds))
     # Cutting toward zero keeps a mean no longer than the longest row.
-    return (sums[members > 0] / members[members > 0, None]).astype(np.int16)
+    centers = (sums[members > 0] / members[members > 0, None]).astype(np.int16)
+    if len(centers) > 1 and not _are_apart(sample.view(np.int16), centers):
+        return (sums.sum(axis=0, keepdims=True) / len(sample)).astype(np.int16)
+    return centers
+
+
+def _are_apart(sample: Ints, centers: Ints) -> bool:
+    """Whether rows are enough nearer to some centres than to others for a cell to be skipped."""
+    rows = sample[1 :: len(sample) // _ROWS_TRIED].astype(np.float32)
+    gaps = rows[:, None] - centers[:: 1 + len(centers) // _CENTERS_TRIED]
+    squares = np.sort(np.einsum("rcp,rcp->rc", gaps, gaps), axis=1)
+    return bool((squares[:, squares.shape[1] // 2] > _APART * squares[:, 0]).mean() > 0.3)
 
 
 def _lay_out(cell: Ints, radius: Array, count: int) -> tuple[Ints, Ints]:

@@ -20,6 +20,8 @@ from nearkin._search.screen import ScreenEngine
 
 # The bytes of a group's queries, which must stay in the cache beside a strip of rows.
 _GROUP_BYTES = 200_000
+# One cell is met in long strips, so its queries need not stay in the cache.
+_WITH_ONE_CELL = 1024
 
 
 class ScanEngine(ScreenEngine):
@@ -32,9 +34,11 @@ class ScanEngine(ScreenEngine):
         self._cells = build_cells(points, self._rounder, cells, threads)
         self._count = points.counts_of(self._cells.point)
         self._work = np.array([len(points)], float)
-        self.most_together = max(
-            8 * TILE, min(64 * TILE, _GROUP_BYTES // (2 * self._rounder.width))
-        )
+        if len(self._cells.centers) == 1:
+            self.most_together = _WITH_ONE_CELL
+        else:
+            in_cache = _GROUP_BYTES // (2 * self._rounder.width)
+            self.most_together = max(8 * TILE, min(64 * TILE, in_cache))
 
     def arrange(self, queries: Floats, threads: int) -> Ints | None:
         centers = self._cells.centers
