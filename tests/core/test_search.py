@@ -49,7 +49,7 @@ def check_engines(rows, queries, metric, reach, engines=ENGINES):
 @pytest.mark.parametrize("power", [2.0, 1.0, math.inf, 3.5])
 def test_engines_agree_with_the_oracle(kind, power):
     rng = np.random.default_rng(zlib.crc32(f"{kind}{power}".encode()))
-    engines = ENGINES if power == 2.0 else ("scan", "tree", "sweep")
+    engines = ENGINES if power == 2.0 else ("scan", "skim", "tree", "sweep")
     for columns in (1, 3, 9, 61):
         count = int(rng.choice([1, 2, 17, 300, 2500]))
         rows, queries = oracle.draw(kind, rng, count, 70, columns)
@@ -72,8 +72,40 @@ def test_weights_and_categories(power, levels):
     )
     for k in (1, 25):
         check_engines(
-            both[:3000], both[:2999:-1], metric, Reach(k, 1e-10), ("scan", "tree", "sweep")
+            both[:3000], both[:2999:-1], metric, Reach(k, 1e-10), ("scan", "skim", "tree", "sweep")
         )
+
+
+@pytest.mark.parametrize("power", [2.0, 1.0])
+@pytest.mark.parametrize("columns", [12, 16, 23])
+def test_wide_weighted_rows_are_confirmed_to_the_bit(power, columns):
+    rng = np.random.default_rng(columns)
+    both, is_category = rng.normal(size=(540, columns)), np.arange(columns) % 3 == 1
+    both[:, is_category] = rng.integers(0, 4, both[:, is_category].shape)
+    metric = Metric(power, rng.lognormal(size=columns), is_category)
+    check_engines(both[:500], both[500:], metric, Reach(11, 1e-10), ("skim", "sweep"))
+
+
+@pytest.mark.parametrize("kind", ["normal", "large-offset", "duplicated", "outliers", "extreme"])
+@pytest.mark.parametrize("columns", [2, 19])
+def test_float32_rows_are_kept_narrow_and_give_the_same_bits(kind, columns):
+    rows, queries = oracle.draw(kind.replace("extreme", "normal"), 3, 1500, 30, columns)
+    if kind == "extreme":
+        rows[::2], rows[1::4] = np.sign(rows[::2]) * 3e38, rows[1::4] * 1e-42
+    rows, reach = rows.astype(np.float32), Reach(8, 1e-10)
+    expected = lists_of(Index(rows.astype(float), Metric(), engine="sweep"), queries, reach)
+    for engine in ENGINES:
+        index = Index(rows, Metric(), engine=engine)
+        assert index.points.values.dtype == np.float32
+        assert lists_of(index, queries, reach) == expected
+
+
+@pytest.mark.parametrize("weight", [1e-300, 1e-100, 1e-30, 1e25, 1e100])
+def test_extreme_weights(weight):
+    rows, queries = oracle.draw("normal", 8, 900, 20, 3)
+    metric = Metric(weight=np.array([weight, weight, 1.0]))
+    for unit in ([1.0, 1.0, 1.0], [1 / weight, 1.0, 1.0]):
+        check_engines(rows * unit, queries * unit, metric, Reach(5, 1e-10))
 
 
 @pytest.mark.parametrize("kind", ["normal", "decimal-grid", "heavy-tailed"])
@@ -104,10 +136,12 @@ def test_margins_hold_at_their_edge(power, columns, spacing):
     shell = center + directions * (1 + spacing * rng.random((600, 1)))
     rows = np.vstack([shell, rng.normal(size=(900, columns)) * 5 - 9])
     queries = center + rng.normal(size=(12, columns)) * spacing / columns
-    indexes = [Index(rows, Metric(power), engine=engine) for engine in ("sweep", "tree", "scan")]
+    indexes = [
+        Index(rows, Metric(power), engine=engine) for engine in ("sweep", "tree", "scan", "skim")
+    ]
     for tolerance in (0.0, spacing / 50):
         exact, *screened = (lists_of(index, queries, Reach(7, tolerance)) for index in indexes)
-        assert screened == [exact, exact]
+        assert screened == [exact] * 3
 
 
 def test_worst_case_rounding_in_the_scan():
@@ -170,7 +204,7 @@ def test_a_million_identical_rows_are_one_entry():
     assert lists_of(Index(rows, Metric()), np.ones((1, 1)), Reach(3, 1e-10)) == [([0], [1.0])]
 
 
-@pytest.mark.parametrize("engine", ["scan", "sweep"])
+@pytest.mark.parametrize("engine", ["scan", "skim", "sweep"])
 @pytest.mark.parametrize("kind", ["outliers", "tie-heavy"])
 def test_threads_can_share_one_query(engine, kind, monkeypatch):
     rows, queries = oracle.draw(kind, 9, 30_000, 5, 6)

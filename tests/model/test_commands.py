@@ -111,8 +111,8 @@ from nearkin._rule import Responses, Rule, find_totals
 from nearkin._runtime import progress
 from nearkin._search import Index, Metric
 progress.Listener.compiling = lambda self: print("compiling")
-rows = np.random.default_rng(0).integers(0, 30, (3000, 9)) / 10
-for engine in ("scan", "tree"):
+rows = np.random.default_rng(0).integers(0, 30, (3000, 13)) / 10
+for engine in ("scan", "skim", "tree"):
     index = Index(rows, Metric(), engine=engine)
     totals = find_totals(index, rows[:200] + 0.05, Responses(index.groups, rows), Rule(9, "distance"))
     print(hashlib.sha256(totals.tobytes()).hexdigest())
@@ -122,7 +122,7 @@ for engine in ("scan", "tree"):
 def test_a_generic_processor_gives_the_same_bits_and_a_second_process_compiles_nothing():
     run_python(SEARCHES)
     native = run_python(SEARCHES).split()
-    assert len(native) == 2
+    assert len(native) == 3
     # Bounds are checked in the same run, as each variant has to be compiled afresh.
     generic = run_python(SEARCHES, NUMBA_CPU_NAME="generic", NUMBA_BOUNDSCHECK="1").replace(
         "compiling", ""

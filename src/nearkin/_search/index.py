@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin._kernels.neighborhoods import Groups
 from nearkin._kernels.rank import Reach
-from nearkin._runtime.arrays import Array, Floats
+from nearkin._runtime.arrays import Array
 from nearkin._runtime.progress import listener
 from nearkin._runtime.threads import count_threads
 from nearkin._search.job import Batch, Job
@@ -16,6 +16,7 @@ from nearkin._search.points import Points
 
 # Queries are put in order so many at a time, which bounds the memory that takes.
 _QUERIES_PER_ROUND = 500_000
+_CELLS_CONVERTED, _FEWEST_CONVERTED = 4_000_000, 10_000
 
 
 class Index:
@@ -51,7 +52,7 @@ class Index:
 
     def search(
         self,
-        queries: Floats,
+        queries: Array,
         reach: Reach,
         consume: Callable[[Batch], object],
         n_jobs: int | None = None,
@@ -59,21 +60,32 @@ class Index:
     ) -> None:
         """Call `consume`, from any thread, with batches that together hold each query once.
 
-        `queries` is C-contiguous float64, and finite unless the metric skips blanks. `cells` is how
+        `queries` are real numbers, and finite unless the metric skips blanks. `cells` is how
         many numbers `consume` needs for each query, so that batches can be kept small.
         """
         if not len(queries):
             return
         threads = _threads_for(len(queries) * self.points.values.size, n_jobs)
-        job = Job(self.points, queries, reach, consume, threads, cells)
+        job = Job(self.points, reach, consume, threads, cells)
         chosen = self.planner.engine_for(len(queries), reach, threads)
         listener().begin(len(queries))
-        for start in range(0, len(queries), _QUERIES_PER_ROUND):
-            some, engine = queries[start : start + _QUERIES_PER_ROUND], chosen
+        size = _QUERIES_PER_ROUND
+        if not _is_ready(queries):
+            size = min(size, max(_FEWEST_CONVERTED, _CELLS_CONVERTED // queries.shape[1]))
+        for start in range(0, len(queries), size):
+            some, engine = _ready(queries[start : start + size]), chosen
             declined = job.run(chosen, np.arange(start, start + len(some)), some)
             while declined is not None:
                 engine = self.planner.engine_for(len(declined), reach, threads, engine.finer)
-                declined = job.run(engine, declined, queries[declined])
+                declined = job.run(engine, declined, some[declined - start])
+
+
+def _is_ready(queries: Array) -> bool:
+    return queries.flags.c_contiguous and queries.dtype in (np.float64, np.float32)
+
+
+def _ready(queries: Array) -> Array:
+    return queries if _is_ready(queries) else np.ascontiguousarray(queries, np.float64)
 
 
 def _threads_for(terms: int, n_jobs: int | None) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Groups, Neighborhoods, Part
 from nearkin._kernels.rank import Reach, rank
-from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.progress import listener
 from nearkin._runtime.threads import run_chunks
 from nearkin._search.engine import WHOLE, Engine
@@ -33,21 +33,19 @@ class Job:
     def __init__(
         self,
         points: Points,
-        queries: Floats,
         reach: Reach,
         consume: Callable[[Batch], object],
         threads: int,
         cells: int,
     ) -> None:
-        self._queries, self._reach, self._consume = queries, reach, consume
+        self._reach, self._consume = reach, consume
         self._groups, self._threads, self._cells = points.groups, threads, cells
         self._room = first_room(points, reach)
         self._declined: list[Ints] = []
 
-    def run(self, engine: Engine, position: Ints, queries: Floats) -> Ints | None:
-        """Answer these of the queries; returns those that the engine found too coarse."""
+    def run(self, engine: Engine, position: Ints, queries: Array) -> Ints | None:
+        """Answer contiguous float queries; returns the positions of those that need a finer engine."""
         order = engine.arrange(queries, self._threads)
-        position = position if order is None else position[order]
         # A radius search asks for more rows than there are, and finds about as many as it has room for.
         likely = self._reach._replace(k=min(self._reach.k, self._room))
         each = engine.nanoseconds(likely, len(position)) + self._cells
@@ -56,7 +54,7 @@ class Job:
         most = min(
             engine.most_together,
             _LONGEST_CHUNK * parts / each,
-            _CELLS_PER_CHUNK / max(self._room, self._cells),
+            _CELLS_PER_CHUNK / max(self._room, self._cells, queries.shape[1] // 2),
         )
         # An equal number of equal chunks for each thread.
         chunks = math.ceil(len(position) / (max(most, 1.0) * (threads // parts))) * (
@@ -64,26 +62,33 @@ class Job:
         )
 
         def answer(start: int, stop: int) -> None:
-            self._answer(engine, position[start:stop], self._room, parts)
+            if order is None:
+                at, some = position[start:stop], np.array(queries[start:stop], np.float64)
+            else:
+                at, some = position[order[start:stop]], queries.take(order[start:stop], axis=0)
+            self._answer(engine, at, some.astype(np.float64, copy=False), self._room, parts)
 
         run_chunks(answer, len(position), -(-len(position) // chunks), threads // parts)
         declined, self._declined = self._declined, []
         return np.sort(np.concatenate(declined)) if declined else None
 
-    def _answer(self, engine: Engine, position: Ints, room: int, parts: int) -> None:
+    def _answer(
+        self, engine: Engine, position: Ints, queries: Floats, room: int, parts: int
+    ) -> None:
         most = max(1, 4 * _CELLS_PER_CHUNK // room)
         if len(position) > most:
             for start in range(0, len(position), most):
-                self._answer(engine, position[start : start + most], room, parts)
+                some = slice(start, start + most)
+                self._answer(engine, position[some], queries[some], room, parts)
             return
-        found = self._find(engine, self._queries.take(position, axis=0), room, parts)
+        found = self._find(engine, queries, room, parts)
         if found.stop.min() < 0:
             if (too_coarse := position[found.stop == TOO_COARSE]).size:
                 self._declined.append(too_coarse)
-            if (cramped := position[found.stop == NO_ROOM]).size:
+            if (cramped := np.flatnonzero(found.stop == NO_ROOM)).size:
                 if 8 * len(cramped) > len(position):
                     self._room = max(self._room, 2 * room)
-                self._answer(engine, cramped, 4 * room, parts)
+                self._answer(engine, position[cramped], queries[cramped], 4 * room, parts)
             answered = found.stop >= 0
             position = position[answered]
             found = found._replace(start=found.start[answered], stop=found.stop[answered])

@@ -10,12 +10,12 @@ import numpy as np
 from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from nearkin._kernels.rank import Reach
 from nearkin._search import costs
+from nearkin._search.dimension import estimate_dimension
 from nearkin._search.engine import Engine, SweepEngine
 from nearkin._search.points import Points
 
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
 ENGINES: tuple[str, ...] = ("scan", "skim", "tree", "fine_tree", "sweep")
-_PROBE_QUERIES, _PROBE_NEIGHBORS, _PROBE_CELLS = 12, 12, 50_000
 # A job shorter than this, in nanoseconds, cannot repay looking at the data.
 _WORTH_PROBING = 6e6
 _WORTH_SCREENING = 1e4
@@ -108,27 +108,7 @@ class Planner:
 
     @cached_property
     def _dimension(self) -> float:
-        """How fast neighbours multiply with distance, on a sample (Levina and Bickel's estimate)."""
-        points = self._points
-        sample = points.sample(max(500, min(4000, _PROBE_CELLS // points.columns)))
-        logs = []
-        with np.errstate(all="ignore"):
-            columns = np.ascontiguousarray(((sample - points.middle) / points.extent).T, np.float32)
-            cap = (points.terms.cap / points.extent).astype(np.float32)[:, None]
-            for query in range(0, len(sample), 1 + len(sample) // _PROBE_QUERIES):
-                gaps = columns - columns[:, query, None]
-                gaps = np.minimum(np.abs(gaps), cap) if points.has_categories else gaps
-                squares = np.einsum(
-                    "cr,cr,c->r", gaps, gaps, np.square(points.terms.weight, dtype=np.float32)
-                )
-                logs.append(np.log(np.sort(squares)[1 : _PROBE_NEIGHBORS + 1]) / 2)
-            spans = np.array(logs)[:, -1:] - np.array(logs)[:, :-1]
-        spans = spans[np.isfinite(spans)]
-        return (
-            min(points.columns, max(1.0, len(spans) / float(spans.sum())))
-            if spans.any()
-            else points.columns
-        )
+        return estimate_dimension(self._points)
 
 
 def _can_screen(points: Points) -> bool:

@@ -104,9 +104,13 @@ class Points:
             return gaps * self.terms.weight if self.is_weighted else gaps
 
     @cached_property
+    def typical_gaps(self) -> Floats:
+        return self.gaps_from_middle(self._few)
+
+    @cached_property
     def extent(self) -> float:
         """The largest gap from the middle that a typical row has."""
-        largest = np.fmax.reduce(self.gaps_from_middle(self._few), axis=1)
+        largest = np.fmax.reduce(self.typical_gaps, axis=1)
         largest = np.sort(largest[largest > 0])
         return float(largest[len(largest) // 2]) if len(largest) else 1.0
 

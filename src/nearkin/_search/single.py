@@ -21,7 +21,7 @@ class SingleSearch:
     def __init__(self, index: Index, reach: Reach, query: Floats, threads: int) -> None:
         self.uses = min(max(_FEWEST_USES, index.planner.asked.get(0, 0)), _MOST_USES)
         engine = index.planner.engine_for(self.uses, reach, threads, together=1)
-        self._query = query.copy()
+        self._query = np.array(query, np.float64)
         self._found, steps = engine.prepare(
             self._query, reach, 4 * first_room(index.points, reach), WHOLE
         )

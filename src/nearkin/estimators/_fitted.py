@@ -16,7 +16,7 @@ from nearkin._search import Index, Metric
 from nearkin._tables.column import count_levels
 from nearkin._tuning.settings import Settings
 from nearkin.errors import NearkinError
-from nearkin.estimators._inputs import Rows, as_codes
+from nearkin.estimators._inputs import Rows, as_codes, is_surely_finite
 from nearkin.estimators._metrics import Distance, build_search
 
 
@@ -50,6 +50,8 @@ class Fitted:
             if getattr(self.index, "takes_sparse", False):
                 return self.predictor, self._own_columns(values), False
             values = values.toarray()
+        if type(self.index) is Index and is_surely_finite(values):
+            return self.predictor, values, False
         codes, has_blank = as_codes(values, _allows_blanks(distance, rows))
         if has_blank and self.index is not None and not distance.allows_nan:
             if not isinstance(self.index, Index):

@@ -100,6 +100,14 @@ def as_codes(values: Array, allows_blanks: bool) -> tuple[Floats, bool]:
     return codes, True
 
 
+def is_surely_finite(values: Array) -> bool:
+    """False also where it would take a copy to tell."""
+    if type(values) is not np.ndarray or values.dtype not in (np.float64, np.float32):
+        return is_plain(values) and values.dtype.kind != "f"
+    flags = values.flags
+    return flags.forc and are_finite(values if flags.c_contiguous else values.T)
+
+
 def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
 

@@ -1,0 +1,108 @@
+"""A small fit is deferred, and a small search made in one call. Neither shows in the results."""
+
+import pickle
+import tracemalloc
+import zlib
+
+import numpy as np
+import oracle
+import pytest
+from numpy.testing import assert_array_equal
+
+from nearkin import KNeighborsRegressor, NearestNeighbors, NearkinError
+from nearkin._kernels.distance import EUCLIDEAN
+from nearkin._rule import nearest_k
+from nearkin._search import Index, Metric
+from nearkin._search.skim import search_directly
+
+X, Q = oracle.draw("normal", 0, 200, 9, 3)
+
+
+def swept(rows, queries, k, p=2.0):
+    index = Index(np.array(rows, float), Metric(p), engine="sweep")
+    return nearest_k(index, np.array(queries, float), k)
+
+
+def assert_same(found, expected):
+    for mine, theirs in zip(found, expected, strict=True):
+        assert_array_equal(mine, theirs, strict=True)
+
+
+@pytest.mark.parametrize("kind", oracle.DATA)
+@pytest.mark.parametrize("p", [2.0, 1.0, np.inf])
+def test_small_searches_give_the_reference_bits(kind, p):
+    rng = np.random.default_rng(zlib.crc32(f"{kind}{p}".encode()))
+    for _ in range(25):
+        count, asked, columns = (int(top ** rng.random()) for top in (3000, 150, 70))
+        rows, queries = oracle.draw(kind, rng, count, asked, columns)
+        k = int((count + 1) ** rng.random())
+        found = NearestNeighbors(n_neighbors=k, p=p).fit(rows).kneighbors(queries)
+        assert_same(found, swept(rows, queries, k, p))
+
+
+def test_one_call_serves_an_outlying_query_and_many_ties():
+    rows, queries = oracle.draw("tie-heavy", 1, 2000, 5, 2)
+    queries[4] = 1e9
+    assert_same(search_directly(rows, EUCLIDEAN, queries, 7), swept(rows, queries, 7))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", ">f4", ">f8", "?", "u1", "i2", "i4", "i8"])
+@pytest.mark.parametrize("order", "CF")
+def test_every_type_and_layout(dtype, order):
+    rows, queries = (np.array(np.abs(each) * 50 // 20, dtype, order=order) for each in (X, Q))
+    fitted = NearestNeighbors().fit(rows)
+    assert_same(fitted.kneighbors(queries), swept(rows, queries, 5))
+    many = np.array(np.tile(queries, (2000, 1)), order=order)
+    assert_same([each[-9:] for each in fitted.kneighbors(many)], swept(rows, queries, 5))
+
+
+def test_large_whole_numbers_are_not_narrowed():
+    rows = np.array([[2**24], [2**24 + 1]], np.int32)
+    assert NearestNeighbors(n_neighbors=1).fit(rows).kneighbors(rows)[1].tolist() == [[0], [1]]
+
+
+def test_a_deferred_fit_keeps_its_rows_and_its_metric():
+    rows = X.copy()
+    fitted = NearestNeighbors(p=1).fit(rows).set_params(p=2)
+    rows[:] = 0
+    for each in (pickle.loads(pickle.dumps(fitted)), fitted):
+        assert_same(each.kneighbors(Q), swept(X, Q, 5, 1.0))
+        assert_same(each.kneighbors(Q.tolist()), swept(X, Q, 5, 1.0))
+    assert_same(fitted.set_params(n_neighbors=2).kneighbors(Q), swept(X, Q, 2, 1.0))
+    assert fitted.n_neighbors_ == 2
+
+
+@pytest.mark.parametrize("p", [2, np.inf])
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_unusable_values_are_refused_at_once(p, value, word):
+    bad = X.copy()
+    bad[3, 1] = value
+    with pytest.raises(NearkinError, match=f"{word} at row 3, column 1"):
+        NearestNeighbors(p=p).fit(bad.astype(np.float32))
+    with pytest.raises(NearkinError, match=f"{word} at row 3, column 1"):
+        NearestNeighbors(p=p).fit(X).kneighbors(bad[:5])
+
+
+def test_settings_that_compare_equal_are_checked_apart():
+    first = NearestNeighbors(n_neighbors=1).fit(X)
+    for k in (True, 1.0):
+        with pytest.raises(NearkinError, match="whole number"):
+            NearestNeighbors(n_neighbors=k).fit(X)
+        with pytest.raises(NearkinError, match="whole number"):
+            first.kneighbors(Q, k)
+    first.effective_metric_params_["mine"] = 1
+    assert NearestNeighbors(n_neighbors=1).fit(X).effective_metric_params_ == {}
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_float32_queries_are_not_copied_whole(order):
+    rows, queries = oracle.draw("normal", 0, 20, 1, 200)
+    queries = np.array(np.broadcast_to(queries, (150_000, 200)), np.float32, order=order)
+    fitted = KNeighborsRegressor(n_jobs=1).fit(rows, np.arange(20.0))
+    expected = fitted.predict(queries[:30_000])[0]
+    tracemalloc.start()
+    predictions = fitted.predict(queries)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (predictions == expected).all()
+    assert peak < 0.7 * queries.nbytes
