@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -87,7 +88,7 @@ class Settings:
         """Whether a learned distance or an adjustment is asked for by name."""
         return self.metric == "learned" or bool(self.adjust)
 
-    @property
+    @cached_property
     def may_learn(self) -> bool:
         """Whether a learned distance or an adjustment is asked for, or left open."""
         if self.must_learn:

@@ -3,9 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from operator import attrgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -17,13 +15,13 @@ from nearkin._rule import Rule, Vote
 from nearkin._rule.weighing import RefusedTie
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Index
-from nearkin._search.points import copy_checked
 from nearkin._tuning.settings import Settings, check_row_weights
 from nearkin.errors import NearkinError
+from nearkin.estimators._checked import Checked, changeable_settings, checked_once
 from nearkin.estimators._deferred import MOST_CELLS, NORMS, Deferred
 from nearkin.estimators._fitted import Fitted, fit_rows
-from nearkin.estimators._inputs import read_queries, read_training
-from nearkin.estimators._metrics import Distance, read_distance
+from nearkin.estimators._inputs import is_plain, read_queries, read_training
+from nearkin.estimators._metrics import read_distance
 from nearkin.estimators._weights import read_weights
 from nearkin.settings import TIE_TOLERANCE, check_choice, check_k, check_number
 
@@ -32,24 +30,6 @@ Answer = Callable[[Predictor, Any, Ints | None], tuple[Any, ...]]
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 _PREDICTS_WITH_RADIUS = ("uniform", "distance", "inverse_square")
-_CHANGEABLE = ("n_neighbors", "radius", "weights", "ties", "tie_tolerance", "n_jobs")
-_RULE_SETTINGS = attrgetter(*_CHANGEABLE)
-_SETTINGS = attrgetter(
-    *_CHANGEABLE, "vote_ties", "adjust", "random_state", "algorithm", "leaf_size", "metric", "p",
-    "metric_params", "scale",
-)  # fmt: skip
-_PLAIN_KINDS = frozenset({type(None), bool, int, float, str})
-_MOST_KNOWN = 1000
-
-
-class _Checked(NamedTuple):
-    distance: Distance
-    settings: Settings
-    rule: Rule
-    norm: int | None  # set where nothing is learned from the rows, so that a fit may be deferred
-
-
-_known: dict[tuple[Any, ...], _Checked] = {}
 
 
 class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
@@ -74,20 +54,21 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
 
     def _fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self.__dict__.pop("_fitted", None)
-        distance, settings, rule, norm = self._checked()
-        rows = read_training(self, self._unwrap(X), distance.name == "precomputed")
-        values, count = rows.values, rows.values.shape[0]
+        checked = checked_once(self, self._check)
+        distance, settings, rule, norm, self._rule_settings = checked
+        is_array = is_plain(X)
+        rows = read_training(
+            self, X if is_array else self._unwrap(X), distance.name == "precomputed"
+        )
+        count = rows.values.shape[0]
         weight = None if sample_weight is None else check_row_weights(sample_weight, count)
         responses, votes = self._read_responses(y, weight, count, settings)
-        complete = partial(fit_rows, responses, distance, settings, rule, votes)
-        is_array = type(values) is np.ndarray and not rows.is_frame
         self._fitted: Fitted | Deferred
-        if norm is not None and is_array and weight is None and values.size <= MOST_CELLS:
-            self._fitted = Deferred(copy_checked(values, 1, True, False), norm, complete)
+        if norm is not None and is_array and weight is None and X.size <= MOST_CELLS:
+            self._fitted = Deferred(X, norm, checked, responses, votes)
         else:
-            self._fitted = fitted = complete(rows)
+            self._fitted = fitted = fit_rows(rows, responses, distance, settings, rule, votes)
             rule = fitted.rule
-        self._rule_settings = _RULE_SETTINGS(self)
         self.effective_metric_ = distance.metric
         self.effective_metric_params_ = distance.parameters.copy()
         self.n_samples_fit_ = count
@@ -95,26 +76,14 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
             self.n_neighbors_ = rule.k
         return self
 
-    def _checked(self) -> _Checked:
-        """Checking takes longer than a small fit, so plain settings are checked only once."""
-        given = _SETTINGS(self)
-        kinds = tuple(map(type, given))
-        if not _PLAIN_KINDS.issuperset(kinds):
-            return self._check()
-        if (checked := _known.get(key := (type(self), given, kinds))) is None:
-            if len(_known) >= _MOST_KNOWN:
-                _known.clear()
-            checked = _known[key] = self._check()
-        return checked
-
-    def _check(self) -> _Checked:
+    def _check(self) -> Checked:
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         check_number("leaf_size", self.leaf_size, 1, np.inf)
         distance = read_distance(self.metric, self.p, self.metric_params)
         settings = self._settings(distance.name, distance.power)
         is_named = settings.k is not None and settings.weights != "auto" and not settings.may_learn
         norm = NORMS.get(distance.name) if is_named and settings.scale == "none" else None
-        return _Checked(distance, settings, self._rule(settings), norm)
+        return Checked(distance, settings, self._rule(settings), norm, changeable_settings(self))
 
     def _read_responses(
         self, y: Any, weight: Floats | None, rows: int, settings: Settings
@@ -180,22 +149,22 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
                 f"This {type(self).__name__} instance is not fitted yet. Call fit first."
             )
         fitted = fitted.completed() if isinstance(fitted, Deferred) else fitted
-        if _RULE_SETTINGS(self) != self._rule_settings:
+        if changeable_settings(self) != self._rule_settings:
             settings = self._settings(fitted.distance.name, fitted.distance.power)
-            is_rule_changed = _RULE_SETTINGS(self)[:-1] != self._rule_settings[:-1]
+            is_rule_changed = changeable_settings(self)[:-1] != self._rule_settings[:-1]
             is_open = settings.k is None or settings.weights == "auto"
             if is_rule_changed and (is_open or settings.may_learn):
                 raise NearkinError("Settings were changed that the fit depends on. Call fit again.")
             fitted.is_tuned &= not is_rule_changed
             fitted = self._fitted = fitted.with_rule(self._rule(settings), self.n_jobs)
-            self._rule_settings = _RULE_SETTINGS(self)
+            self._rule_settings = changeable_settings(self)
             if self.n_neighbors is not None:
                 self.n_neighbors_ = fitted.rule.k
         return fitted
 
     def _nearest_directly(self, X: Any, k: Any) -> tuple[Floats, Ints] | None:
         fitted = self.__dict__.get("_fitted")
-        if type(fitted) is not Deferred or _RULE_SETTINGS(self) != self._rule_settings:
+        if type(fitted) is not Deferred or changeable_settings(self) != self._rule_settings:
             return None
         return fitted.nearest(X, self.n_neighbors if k is None else k)
 

@@ -3,16 +3,18 @@
 Setting up an index and a predictor takes ten times as long as a small search.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN
+from nearkin._rule import Vote
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._search.costs import ORDINARY_CALL, skim_query_time
+from nearkin._search.points import copy_checked
 from nearkin._search.skim import search_directly
-from nearkin.estimators._fitted import Fitted
+from nearkin.estimators._checked import Checked
+from nearkin.estimators._fitted import Fitted, fit_rows
 from nearkin.estimators._inputs import Rows, is_plain
 
 NORMS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
@@ -20,21 +22,28 @@ NORMS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
 MOST_CELLS = 1_500_000
 # In nanoseconds: what direct searches may cost in all, before threads or an index could have paid.
 _ALLOWANCE = 7e5
+# With so few terms, even estimating the time shows.
+_SURELY_SHORT = 20_000
 
 
 class Deferred:
-    """`values` are a checked copy of the rows, and `complete` fits to them."""
-
-    def __init__(self, values: Array, norm: int, complete: Callable[[Rows], Fitted]) -> None:
-        self._values, self._norm, self._complete = values, norm, complete
+    def __init__(
+        self, rows: Array, norm: int, checked: Checked, responses: dict[str, Any], votes: list[Vote]
+    ) -> None:
+        self._values = copy_checked(rows, 1, may_narrow=True, allows_blanks=False)
+        self._norm, self._rest = norm, (checked, responses, votes)
         self._fitted: Fitted | None = None
         self._allowance = _ALLOWANCE
 
     def completed(self) -> Fitted:
-        values = self._values
+        values, (checked, responses, votes) = self._values, self._rest
         if self._fitted is None:
-            self._fitted = self._complete(Rows(values, is_owned=True))
+            rows = Rows(values, is_owned=True)
+            self._fitted = fit_rows(
+                rows, responses, checked.distance, checked.settings, checked.rule, votes
+            )
             if self._fitted.index.points.values is not values:
+                # Duplicates were collapsed, and the rows are not worth holding twice.
                 self._values = np.empty((0, 0))
         return self._fitted
 
@@ -44,8 +53,9 @@ class Deferred:
         rows, columns = values.shape
         if not (is_plain(X) and X.shape[1] == columns and type(k) is int and 0 < k <= rows):
             return None
-        # However many calls follow, one that is quicker than the ordinary path's own cost is right.
-        if (excess := len(X) * skim_query_time(values, k, len(X)) - ORDINARY_CALL) > 0:
+        if len(X) * values.size > _SURELY_SHORT:
+            # However many calls follow, one that costs less than the ordinary path's Python is right.
+            excess = max(0.0, len(X) * skim_query_time(values, k, len(X)) - ORDINARY_CALL)
             if excess > self._allowance:
                 return None
             self._allowance -= excess

@@ -98,12 +98,12 @@ class Fitted:
 
 
 def fit_rows(
+    rows: Rows,
     responses: dict[str, Any],
     distance: Distance,
     settings: Settings,
     rule: Rule,
     votes: list[Vote],
-    rows: Rows,
 ) -> Fitted:
     """`responses` are fields of `Training`. Rows whose weight is 0 are left out."""
     weight = responses.get("weight")
