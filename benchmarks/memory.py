@@ -1,6 +1,7 @@
 """What a fitted model holds, and what it needs while it answers, as tracemalloc counts them.
 
 Run `python -m benchmarks.memory [WORD ...]`; words keep only the cases that have one in their name.
+The word "working" keeps the table of working memory.
 """
 
 import gc
@@ -97,6 +98,8 @@ def array_cases() -> Iterator[Case]:
             name, copies = f"{share:.0%} duplicates, {columns}", with_copies(rows, share)
             yield Case(f"neighbours, {name}", neighbors, copies, queries)
             yield Case(f"regressor, {name}", regressor, copies, queries, 1)
+        zeros = rows * (np.arange(ROWS) % 10 > 0)[:, None]
+        yield Case(f"regressor, 10% one row, {columns}", regressor, zeros, queries, 1)
 
 
 def metric_cases() -> Iterator[Case]:
@@ -118,6 +121,8 @@ def table_cases() -> Iterator[Case]:
         tables = {
             "numbers": (as_table(rows), as_table(queries)),
             "categories": (as_table(rows, 6), as_table(queries, 6)),
+            "10% duplicates": (as_table(with_copies(rows, 0.1)), as_table(queries)),
+            "50% duplicates": (as_table(with_copies(rows, 0.5)), as_table(queries)),
             "blanks": (as_table(with_blanks(rows)), as_table(with_blanks(queries))),
             "blank queries": (as_table(rows), as_table(with_blanks(queries))),
         }
@@ -166,7 +171,8 @@ def show_working() -> None:
 
 def main(*words: str) -> None:
     cases = [*array_cases(), *metric_cases(), *table_cases()]
-    show_held([case for case in cases if any(word in case.name for word in words or [""])])
+    if chosen := [case for case in cases if any(word in case.name for word in words or [""])]:
+        show_held(chosen)
     if not words or "working" in words:
         show_working()
 

@@ -12,6 +12,7 @@ import numpy as np
 
 import nearkin
 from nearkin._kernels.neighborhoods import Neighborhoods
+from nearkin._predictor import ScaledSpace
 from nearkin._rule import Responses, Rule, find_totals, nearest_k
 from nearkin._rule.weighing import weigh_batch
 from nearkin._runtime.arrays import Floats
@@ -77,13 +78,15 @@ def warm_up() -> Path:
 
 def _run_engines(rows: Floats) -> None:
     halves, every_fifth = np.full(rows.shape[1], 0.5), np.arange(rows.shape[1]) % 5 == 0
-    metrics = [Metric(skips_blanks=True)]
+    metrics = [Metric(skips_blanks=True), Metric(on_sphere=True)]
     for power in (2.0, 1.0, math.inf, 3.0):
         metrics += [Metric(power), Metric(power, halves), Metric(power, halves, every_fifth)]
+        metrics += [ScaledSpace(power, halves, every_fifth).allowing_blanks(rows).metric]
     for metric in metrics:
+        some = rows[:, :2].copy() if metric.on_sphere else rows
         for engine in ENGINES:
-            index = Index(rows, metric, engine=engine)
-            find_totals(index, rows, Responses(index.groups, rows[:, :1]), Rule(3))
+            index = Index(some, metric, engine=engine)
+            find_totals(index, metric.place(some), Responses(index.groups, rows[:, :1]), Rule(3))
     nearest_k(index, rows, 3)
 
 

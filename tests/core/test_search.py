@@ -35,9 +35,10 @@ def check_engines(rows, queries, metric, reach, engines=ENGINES):
     for other in others:
         assert other == first
     values = indexes[0].points.values
+    terms = metric.power, metric.weight, metric.is_category, metric.skips_blanks
     for query, (points, found) in list(zip(queries, first, strict=True))[:12]:
-        distance = oracle.distances(values, query, **vars(metric))
-        ordered = np.sort(oracle.distances(rows, query, **vars(metric)))
+        distance = oracle.distances(values, query, *terms)
+        ordered = np.sort(oracle.distances(rows, query, *terms))
         edge = min(reach.radius, ordered[reach.k - 1] if reach.k <= len(rows) else math.inf)
         expected = (distance <= edge) | oracle.is_tied(distance, edge, reach.tolerance)
         assert sorted(points) == np.flatnonzero(expected).tolist()

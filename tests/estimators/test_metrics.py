@@ -182,6 +182,8 @@ def test_date_line_poles_and_tiny_arcs():
     arcs = 10.0 ** np.linspace(-13, 0.4, 300)
     model = NearestNeighbors(metric="haversine").fit(np.column_stack([0 * arcs, arcs]))
     np.testing.assert_allclose(all_distances(model, [[0, 0]])[0], arcs, rtol=2e-15)
+    past_the_pole = [[np.pi, np.pi + 2e-9]]
+    np.testing.assert_allclose(all_distances(model, past_the_pole)[0, 0], 2e-9 - 1e-13, rtol=1e-6)
     with pytest.warns(NearkinWarning, match="looks like degrees"):
         model.kneighbors([[51.5, -0.1]])
 

@@ -1,4 +1,4 @@
-"""The reference distances that are angles: cosine, correlation and haversine."""
+"""The reference distances that are angles: cosine and correlation."""
 
 import math
 
@@ -6,12 +6,11 @@ from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
-# Angles this small are rounding: (0.1, 0.2) is parallel to (3, 6), and 180 degrees east is 180 west.
-PARALLEL, SAME_PLACE = 1e-13, 2e-15
+# Angles this small are rounding: (0.1, 0.2) is parallel to (3, 6).
+PARALLEL = 1e-13
 # Under this chord, half its square is the more accurate cosine distance. Over it, one less the dot
 # product is as good, and is exactly 1 for rows that share no column.
 _WIDE_CHORD = 1.3
-_SMALL_ANGLE = 2.0**-7
 
 
 @helper
@@ -104,48 +103,3 @@ def chords_to_cosines(points: Floats, queries: Floats, at: Ints, lists: Neighbor
             for column in range(0 if is_zero or is_narrow(chord) else len(query)):
                 dot += point[column] * query[column]
             lists.distance[entry] = 1.0 if is_zero else cosine_distance(chord, dot)
-
-
-@kernel
-def place_on_sphere(places: Floats, out: Floats) -> None:
-    for row in range(len(places)):
-        latitude, longitude = places[row, 0], places[row, 1]
-        across = math.cos(latitude)
-        out[row, 0], out[row, 1] = across * math.cos(longitude), across * math.sin(longitude)
-        out[row, 2] = math.sin(latitude)
-
-
-@helper
-def _sine(angle: float) -> float:
-    """Neighbours are mostly near, and there a short series is exact to rounding and far quicker."""
-    if abs(angle) > _SMALL_ANGLE:
-        return math.sin(angle)
-    square = angle * angle
-    return angle - angle * square * (1 / 6 - square * (1 / 120 - square * (1 / 5040)))
-
-
-@helper
-def _arcsine(sine: float) -> float:
-    if sine > _SMALL_ANGLE:
-        return math.asin(min(sine, 1.0))
-    square = sine * sine
-    return sine + sine * square * (1 / 6 + square * (3 / 40 + square * (15 / 336)))
-
-
-@kernel
-def measure_arcs(places: Floats, queries: Floats, at: Ints, lists: Neighborhoods) -> None:
-    """The haversine formula, rearranged so that no term is negative at any latitude."""
-    for number in range(len(at)):
-        latitude, longitude = queries[at[number], 0], queries[at[number], 1]
-        cosine, sine = math.cos(latitude), math.sin(latitude)
-        own = slice(lists.start[number], lists.stop[number])
-        point, distance = lists.point[own], lists.distance[own]
-        # On its own, this loop waits for all of its rows' memory at once.
-        for i in range(len(point)):
-            distance[i] = 0.5 * (places[point[i], 0] - latitude)
-        for i in range(len(point)):
-            north, east = _sine(distance[i]), _sine(0.5 * (places[point[i], 1] - longitude)) ** 2
-            # The cosine of the middle latitude.
-            across = cosine * (1.0 - 2.0 * _sine(0.5 * distance[i]) ** 2) - sine * north
-            arc = 2.0 * _arcsine(math.sqrt(north * north * (1.0 - east) + across * across * east))
-            distance[i] = arc if arc > SAME_PLACE else 0.0

@@ -6,14 +6,15 @@ Every reported distance comes from here. The screens only decide which rows are 
 import math
 from typing import NamedTuple
 
+from nearkin._kernels.sphere import measure_arcs
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import helper
 
 # SKIPPING_BLANKS is Euclidean over the columns that both rows have, scaled up to all columns.
-EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, SKIPPING_BLANKS = range(5)
+EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, SKIPPING_BLANKS, HAVERSINE = range(6)
 
 # A sum outside this range may have lost terms to underflow or overflow.
-_SAFE_LOW, _SAFE_HIGH = 1e-270, 1e300
+SAFE_LOW, SAFE_HIGH = 1e-270, 1e300
 
 
 class Terms(NamedTuple):
@@ -53,7 +54,7 @@ def _root(norm: int, power: float, total: float) -> float:
 @helper
 def _finish(norm: int, terms: Terms, total: float, row: Floats, query: Floats) -> float:
     unit = 1.0
-    if not _SAFE_LOW < total < _SAFE_HIGH:
+    if not SAFE_LOW < total < SAFE_HIGH:
         # Sum again in units of the largest gap, as hypot does.
         unit = total = 0.0
         for column in range(len(query)):
@@ -78,6 +79,9 @@ def measure_rows(
     norm: int, weighted: bool, terms: Terms, points: Floats, query: Floats, rows: Ints, out: Floats
 ) -> None:
     """The distances from `query` to `points[rows]`; four at a time, to hide each sum's latency."""
+    if norm == HAVERSINE:
+        measure_arcs(points, query, rows, out)
+        return
     last = len(rows) - 1
     for i in range(0, len(rows), 4):
         second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
@@ -104,7 +108,7 @@ def measure_rows(
         return
     is_plain = norm != SKIPPING_BLANKS
     for i in range(len(rows)):
-        is_plain &= (out[i] > _SAFE_LOW) & (out[i] < _SAFE_HIGH)
+        is_plain &= (out[i] > SAFE_LOW) & (out[i] < SAFE_HIGH)
     # Two loops, so that the usual one can run on vectors.
     for i in range(len(rows) if is_plain else 0):
         out[i] = _root(norm, terms.power, out[i])

@@ -6,6 +6,12 @@ at most 2u|query| plus a relative 2u: summed over columns, that is `margin`. Flo
 the gaps adds a relative error of one rounding a column, and a gap under 1e-18 may square to
 nothing. A key that overflows is infinite, and truly beyond every finite limit. Boxes hold the
 stored coordinates, so a box's key is the key of a point no farther than any row inside.
+
+On the sphere the coordinates are stereographic, and a key is the squared chord,
+4 gap^2 / (w(row) w(query)) with w = 1 + squared distance from the pole. As w >= 1, the gaps' margin
+counts at most 2 / sqrt(w(query)) times. The centre is within `FARTHEST_CENTER` of the pole, so w has
+only a relative error. A box takes its least gaps and its greatest w. The chord is a concave function
+of the arc and no longer than it, so a tolerance or a radius for arcs is enough for chords.
 """
 
 import math
@@ -13,7 +19,8 @@ import math
 import numpy as np
 
 from nearkin._kernels import simd
-from nearkin._kernels.distance import CHEBYSHEV, MANHATTAN, MINKOWSKI, SKIPPING_BLANKS
+from nearkin._kernels.distance import CHEBYSHEV, HAVERSINE, MANHATTAN, MINKOWSKI, SKIPPING_BLANKS
+from nearkin._kernels.sphere import CHORD_ERROR, project
 from nearkin._kernels.tree_build import BRANCHES, Frame
 from nearkin._kernels.vector import Vector, greater, lesser
 from nearkin._runtime.arrays import Array, Floats
@@ -21,17 +28,35 @@ from nearkin._runtime.jit import helper
 
 _UNDERFLOW = 1e-18
 _LARGEST_QUERY = 1e30
+FARTHEST_CENTER = 4.0
 _LOG2 = math.log(2.0)
 
 
 def relative_error(norm: int, columns: int) -> float:
     """A bound on the keys' relative error, with a factor of two to spare."""
-    return (columns + 8) * 2.0**-23 + (5e-4 if norm == MINKOWSKI else 0.0)
+    return (columns + 8) * 2.0**-23 + (5e-4 if norm == MINKOWSKI else 4e-6 * (norm == HAVERSINE))
+
+
+@helper
+def _rounding(placed: Array) -> float:
+    """Four times u: centring and scaling round too."""
+    return 2.0**-22 if placed.itemsize == 4 else 2.0**-49
+
+
+@helper
+def _place_on_plane(query: Floats, frame: Frame, placed: Array) -> float:
+    x, y = project(query[0], query[1])
+    across, up = x - frame.center[0], y - frame.center[1]
+    placed[0], placed[1] = across, up
+    stretch = 2.0 / math.sqrt(1.0 + x * x + y * y)
+    return (abs(across) + abs(up)) * _rounding(placed) * stretch + CHORD_ERROR
 
 
 @helper
 def place_query(norm: int, query: Floats, frame: Frame, placed: Array) -> float:
     """Write the query in the tree's coordinates; returns its margin."""
+    if norm == HAVERSINE:
+        return _place_on_plane(query, frame, placed)
     size = 0.0
     for column in range(len(query)):
         value = (query[column] - frame.center[column]) * frame.factor[column]
@@ -40,8 +65,7 @@ def place_query(norm: int, query: Floats, frame: Frame, placed: Array) -> float:
         # A category's coordinates are exact.
         if is_huge or (frame.cap[column] == math.inf and value == value):
             size += math.inf if is_huge else abs(value)
-    # Four times u: centring and scaling round too.
-    margin = size * (2.0**-22 if placed.itemsize == 4 else 2.0**-49) + len(query) * _UNDERFLOW
+    margin = size * _rounding(placed) + len(query) * _UNDERFLOW
     return margin * math.sqrt(len(query)) if norm == SKIPPING_BLANKS else margin
 
 
@@ -81,6 +105,24 @@ def _gaps(
 
 
 @helper
+def _squared_chords(
+    zero: Vector, values: Array, at: int, stride: int, query: Array, center: Array
+) -> Vector:
+    squares, theirs, own = zero, zero + 1.0, 1.0
+    for column in range(2):
+        first = at + column * stride
+        gaps = _gaps(False, zero, values, first, query[column], math.inf)
+        reach = simd.magnitude(simd.load(values, first, zero) + center[column])
+        if values.ndim > 1:
+            reach = greater(simd.load(values, first + BRANCHES, zero) + center[column], reach)
+        outward = simd.convert(reach, np.float32)
+        squares, theirs = squares + gaps * gaps, theirs + outward * outward
+        own += (query[column] + center[column]) ** 2
+    # An empty box gives NaN.
+    return lesser(squares / theirs * (4.0 / own), math.inf)
+
+
+@helper
 def screen_keys(
     norm: int,
     capped: bool,
@@ -94,8 +136,11 @@ def screen_keys(
 ) -> Vector:
     """Keys, as many as `zero` has lanes, from a tree's `boxes` or its flat `values`.
 
-    The first column is at `at`, and the others follow `stride` apart.
+    The first column is at `at`, and the others follow `stride` apart. The sphere has no
+    caps, and `cap` is instead the frame's centre.
     """
+    if norm == HAVERSINE:
+        return _squared_chords(zero, values, at, stride, query, cap)
     total = shared = zero
     for column in range(len(query)):
         gaps = _gaps(capped, zero, values, at + column * stride, query[column], cap[column])

@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from nearkin._kernels import simd
-from nearkin._kernels.casts import float32, int32, int64
-from nearkin._kernels.distance import EUCLIDEAN, SKIPPING_BLANKS
+from nearkin._kernels.casts import float32, int32, int64, uint32
+from nearkin._kernels.distance import EUCLIDEAN, HAVERSINE, SKIPPING_BLANKS
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods
 from nearkin._kernels.pool import (
     LANES,
@@ -35,6 +35,20 @@ class Walk(NamedTuple):
     query: Array  # in the tree's coordinates
     path: Ints  # int32: for each depth, a node's box keys, then eight places for its number
     key: Array  # float32: the keys beside the candidates
+    # Both empty, unless the tree keeps no values: the points' only column, and one leaf of it.
+    column: Floats
+    leaf: Array
+
+
+@helper
+def _read_leaf(tree: Tree, frame: Frame, walk: Walk, start: int, rows: int) -> tuple[Array, int]:
+    """An array that holds the leaf's coordinates, and where they start."""
+    if not len(walk.column):
+        return tree.values, start * len(walk.query)
+    members, center, factor = tree.point[start : start + rows], frame.center[0], frame.factor[0]
+    for i in range(len(members)):
+        walk.leaf[i] = (walk.column[uint32(members[i])] - center) * factor
+    return walk.leaf, 0
 
 
 @helper
@@ -61,6 +75,7 @@ def _collect(
     norm: int,
     capped: bool,
     tree: Tree,
+    frame: Frame,
     cap: Array,
     power: float,
     walk: Walk,
@@ -94,10 +109,9 @@ def _collect(
         work += rows + BRANCHES
         if size + rows + LANES > len(pool.key):
             return NO_ROOM, work
+        values, at = _read_leaf(tree, frame, walk, start, rows)
         for i in range(0, rows, LANES):
-            keys = screen_keys(
-                norm, capped, row_zeros, tree.values, start * columns + i, rows, query, cap, power
-            )
+            keys = screen_keys(norm, capped, row_zeros, values, at + i, rows, query, cap, power)
             places = simd.lane_numbers(LANES) + i
             chosen = (keys <= limit) & (places < rows)
             # With few columns most vectors hold a candidate, and the test would only mispredict.
@@ -127,11 +141,12 @@ def walk_for(norm: int, capped: bool) -> Callable[..., Any]:
     ) -> None:
         """Write the queries' candidates end to end in `found`."""
         filled = total_work = 0
+        cap = frame.center if norm == HAVERSINE else frame.cap
         for query in range(len(queries)):
             margin = place_query(norm, queries[query], frame, walk.query)
-            slack = Slack(norm in (EUCLIDEAN, SKIPPING_BLANKS), quota.stretch, margin)
+            slack = Slack(norm in (EUCLIDEAN, SKIPPING_BLANKS, HAVERSINE), quota.stretch, margin)
             pool = Pool(walk.key[: len(found.point) - filled], found.point[filled:])
-            size, work = _collect(norm, capped, tree, frame.cap, power, walk, pool, quota, slack)
+            size, work = _collect(norm, capped, tree, frame, cap, power, walk, pool, quota, slack)
             if size > 0:
                 name_points(pool, size, tree.point, walk.path)
             found.start[query], found.stop[query] = filled, (size if size < 0 else filled + size)

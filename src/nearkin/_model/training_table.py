@@ -105,7 +105,9 @@ def prepare(table: Table, roles: Roles) -> Prepared:
         tuple(np.argsort(order).tolist()),
         tuple(each.column for each in targets),
         classes,
-        np.array(table.row_numbers if roles.id is None else _tables.read_labels(table, roles.id)),
+        np.array(table.row_numbers, np.int32)
+        if roles.id is None
+        else np.array(_tables.read_labels(table, roles.id)),
         id=roles.id and table.find(roles.id),
         sample_weight=roles.sample_weight and table.find(roles.sample_weight),
         exposure=roles.exposure and table.find(roles.exposure),

@@ -74,9 +74,11 @@ class Predictor:
         if is_scaled and current.blanks is None and codes is not None and _has_blank(codes):
             placed, current = None, current.allowing_blanks(self.training.codes)
         if placed is None:
-            points = current.points(self.training.codes, count_threads(self.n_jobs))
+            # A scaled space's metric fills the blanks itself, so that the codes serve as the rows.
+            rows = self.training.codes
+            rows = rows if is_scaled else current.points(rows, count_threads(self.n_jobs))
             placed = self._placed[space] = Placed(
-                current, Index(points, current.metric, self.n_jobs, copy=False), {}
+                current, Index(rows, current.metric, self.n_jobs, copy=False), {}
             )
         if codes is None or current is None:
             return placed, codes

@@ -7,10 +7,12 @@ training rows use one such axis and queries another, so that two blanks never ca
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from nearkin._kernels.columns import Statistics, measure_columns
+from nearkin._kernels.placing import QUERY_AXIS, TRAINING_AXIS, Placing
 from nearkin._runtime.arrays import Bools, Floats, Ints
 from nearkin._search import Metric
 from nearkin.errors import NearkinError
@@ -32,14 +34,16 @@ class ScaledSpace:
     is_category: Bools
     blanks: Blanks | None = None  # None until a blank is met, as the extra axes cost time
 
-    @property
+    @cached_property
     def metric(self) -> Metric:
         if self.blanks is None:
             return Metric(self.power, self.weight, self.is_category)
+        penalty = self.blanks.gap * self.weight
         return Metric(
             self.power,
             np.append(self.weight, [1.0, 1.0]),
             np.append(self.is_category, [False, False]),
+            placing=Placing(self.blanks.mean.copy(), np.empty((0, 0)), penalty, float(self.power)),
         )
 
     def allowing_blanks(self, training_codes: Floats) -> "ScaledSpace":
@@ -49,20 +53,7 @@ class ScaledSpace:
         return replace(self, blanks=Blanks(found.mean * is_number, gaps * is_number))
 
     def points(self, codes: Floats, threads: int = 1, as_queries: bool = False) -> Floats:
-        if self.blanks is None:
-            return codes
-        points = np.zeros((len(codes), codes.shape[1] + 2))
-        points[:, :-2] = codes
-        rows = np.flatnonzero(np.isnan(codes).any(axis=1))
-        is_blank = np.isnan(codes[rows])
-        points[rows, :-2] = np.where(is_blank, self.blanks.mean, codes[rows])
-        penalties = is_blank * (self.blanks.gap * self.weight)
-        unit = np.maximum(penalties.max(axis=1), 5e-324)
-        total = np.zeros(len(rows))
-        for column in (penalties / unit[:, None]).T:
-            total += column**self.power
-        points[rows, -1 if as_queries else -2] = total ** (1.0 / self.power) * unit
-        return points
+        return self.metric.place(codes, threads, QUERY_AXIS if as_queries else TRAINING_AXIS)
 
     def split(self, queries: Floats, rows: Floats) -> Floats:
         gaps = [np.abs(self.points(rows) - self.points(queries))[:, : rows.shape[1]]]

@@ -15,12 +15,8 @@ from nearkin._rule.nearest import Searchable
 from nearkin._runtime.arrays import Array, Floats
 from nearkin._search.other_metrics.bits import FORMULAS, BitSearch, packable_levels
 from nearkin._search.other_metrics.columnwise import ColumnwiseSearch
-from nearkin._search.other_metrics.embeddings import (
-    CosineSearch,
-    HaversineSearch,
-    MahalanobisSearch,
-    SquaredSearch,
-)
+from nearkin._search.other_metrics.embeddings import CosineSearch, MahalanobisSearch, SquaredSearch
+from nearkin._search.other_metrics.haversine import HaversineSearch
 from nearkin._search.other_metrics.pairwise import PairwiseSearch, PrecomputedSearch
 from nearkin._search.other_metrics.sparse import NORMS, SparseSearch
 from nearkin._search.other_metrics.whitening import check_square, factor_of_matrix, factor_of_rows

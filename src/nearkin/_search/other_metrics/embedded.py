@@ -20,16 +20,14 @@ import numpy as np
 
 from nearkin._kernels.neighborhoods import Groups, Neighborhoods
 from nearkin._kernels.rank import Reach
-from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.threads import count_threads
-from nearkin._search.groups import first_rows, for_each_row
 from nearkin._search.index import Index
 from nearkin._search.job import Batch, rank_lists
-from nearkin._search.metric import Metric
 
 _SLACK = 1e-4
 # Queries are placed in rounds, which bounds the memory that takes.
-_CELLS_PER_ROUND, _FEWEST_PER_ROUND = 8_000_000, 20_000
+_CELLS_PER_ROUND, _FEWEST_PER_ROUND, _MOST_PER_ROUND = 8_000_000, 20_000, 500_000
 
 
 class EmbeddedSearch(ABC):
@@ -43,9 +41,9 @@ class EmbeddedSearch(ABC):
     def groups(self) -> Groups:
         return self._index.groups
 
-    @abstractmethod
     def all_rows(self) -> Floats:
         """Queries that stand exactly where the training rows do."""
+        return self._index.points.all_rows()
 
     @abstractmethod
     def _place(self, queries: Floats, threads: int) -> tuple[Floats, Any]:
@@ -66,7 +64,7 @@ class EmbeddedSearch(ABC):
         n_jobs: int | None = None,
         cells: int = 0,
     ) -> None:
-        size = max(_FEWEST_PER_ROUND, _CELLS_PER_ROUND // self.columns)
+        size = max(_FEWEST_PER_ROUND, min(_CELLS_PER_ROUND // self.columns, _MOST_PER_ROUND))
         for start in range(0, len(queries), size):
 
             def hand_on(at: Ints, lists: Neighborhoods, start: int = start) -> None:
@@ -116,19 +114,3 @@ class EmbeddedSearch(ABC):
                 n_jobs,
                 cells,
             )
-
-
-def index_beside(rows: Array, placed: Floats, n_jobs: int | None) -> tuple[Index, Floats]:
-    """An index of the placed rows, and a copy of the row that each of its points stands for."""
-    index = Index(placed, Metric(), n_jobs, copy=False)
-    if not len(index.groups.row):
-        return index, np.array(rows, np.float64, order="C")
-    firsts = np.array(rows[first_rows(index.groups)], np.float64, order="C")
-    if (for_each_row(firsts, index.groups) == rows).all():
-        return index, firsts
-    # Rounding has merged different rows. A column that adds no distance keeps them apart.
-    distinct = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
-    metric = Metric(weight=np.append(np.ones(placed.shape[1]), 0.0))
-    index = Index(np.column_stack([placed, distinct]), metric, n_jobs, copy=False)
-    kept = rows[first_rows(index.groups)] if len(index.groups.row) else rows
-    return index, np.array(kept, np.float64, order="C")
