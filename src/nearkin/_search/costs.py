@@ -2,7 +2,7 @@
 
 import math
 
-from nearkin._kernels.distance import MANHATTAN, MINKOWSKI
+from nearkin._kernels.distance import HAVERSINE, MANHATTAN, MINKOWSKI
 from nearkin._search.points import Points
 
 # Python's share of building an index.
@@ -10,7 +10,9 @@ TREE_SETUP, SCAN_SETUP = 150_000.0, 400_000.0
 
 
 def sweep_query_time(points: Points, k: int) -> float:
-    per_cell = 15.0 if points.norm == MINKOWSKI else 0.7 if points.is_weighted else 0.35
+    per_cell = (
+        15.0 if points.norm in (MINKOWSKI, HAVERSINE) else 0.7 if points.is_weighted else 0.35
+    )
     return len(points) * (2.5 + per_cell * points.columns) + 100.0 * min(k, len(points))
 
 

@@ -1,7 +1,7 @@
 """Chooses and builds engines, from the shape of the job and the dimension of the data."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from nearkin._kernels.distance import EUCLIDEAN, MANHATTAN
 from nearkin._kernels.rank import Reach
 from nearkin._search import costs
 from nearkin._search.engine import Engine, SweepEngine
+from nearkin._search.placed import build_on_placed
 from nearkin._search.points import Points
 
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
@@ -55,10 +56,11 @@ class Planner:
             plan = self._choose(
                 expected, together or queries, reach, first, threads, known and known.plan
             )
+            build = partial(_build, plan, threads=threads)
             engine = (
                 known.engine
                 if known and known.plan == plan
-                else _build(plan, self._points, threads)
+                else build_on_placed(self._points, build, plan.size > 0, threads)
             )
             engine.finer = ENGINES.index(plan.engine) + 1
             known = self._built[first] = _Built(plan, engine, expected)

@@ -24,7 +24,7 @@ class Points:
         if len(rows) > MAX_ROWS:
             raise NearkinError(f"{len(rows):,} training rows are past the limit of {MAX_ROWS:,}.")
         self.metric, self.norm = metric, metric.norm
-        self.rows, self.columns = rows.shape
+        self.rows, self.columns = len(rows), metric.count_columns(rows)
         self.terms = metric.terms(self.columns)
         self.categories = (
             [] if metric.is_category is None else metric.is_category.nonzero()[0].tolist()
@@ -43,6 +43,8 @@ class Points:
 
     def _collapse(self, threads: int) -> None:
         point, first_row = _number_rows(self.values, threads)
+        if not _repays_collapsing(point, len(first_row), self.columns):
+            return
         self.values = self.values[first_row]
         self.groups = Groups(*bin_rows(point, len(first_row)))
 
@@ -55,7 +57,7 @@ class Points:
         return np.diff(self.groups.start)[points] if len(self.groups.row) else self.groups.row
 
     def sample(self, size: int) -> Floats:
-        return self.values.take(spaced_sample(len(self), size), axis=0)
+        return self.metric.place(self.values.take(spaced_sample(len(self), size), axis=0))
 
     @cached_property
     def _few(self) -> Floats:
@@ -172,6 +174,12 @@ def _has_repeats(values: Floats) -> bool:
     drawn = spaced_sample(len(values) // 2, size // 2) * 2
     sample = np.take(values, np.concatenate([drawn, drawn + 1]), axis=0)
     return len(sample) - len(_number_rows(sample, 1)[1]) > 4
+
+
+def _repays_collapsing(point: Ints, distinct: int, columns: int) -> bool:
+    """A few copies of each row cost less time, and less memory, than groups and their sums."""
+    most_distinct = (0.25 if columns <= 4 else 0.8) * len(point)
+    return len(point) < 10_000 or distinct <= most_distinct or np.bincount(point).max() > 64
 
 
 def _number_rows(values: Floats, threads: int) -> tuple[Ints, Ints]:

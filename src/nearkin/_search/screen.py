@@ -9,6 +9,7 @@ from nearkin._kernels.pool import Quota
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search.engine import Engine
+from nearkin._search.placed import confirming_placed
 
 
 class ScreenEngine(Engine):
@@ -39,6 +40,8 @@ class ScreenEngine(Engine):
 
     def _confirming(self, queries: Floats, found: Neighborhoods) -> partial[None]:
         points = self.points
+        if points.metric.placing is not None:
+            return confirming_placed(points, queries, found)
         return partial(
             confirm_for(points.norm, points.is_weighted),
             points.terms,
