@@ -2,7 +2,7 @@
 
 import math
 
-from nearkin._kernels.distance import MANHATTAN, MINKOWSKI
+from nearkin._kernels.distance import HAVERSINE, MANHATTAN, MINKOWSKI
 from nearkin._runtime.arrays import Array
 from nearkin._search.points import Points
 
@@ -26,7 +26,9 @@ def skim_query_time(values: Array, k: int, together: int) -> float:
 
 
 def sweep_query_time(points: Points, k: int) -> float:
-    per_cell = 15.0 if points.norm == MINKOWSKI else 0.7 if points.is_weighted else 0.35
+    per_cell = (
+        15.0 if points.norm in (MINKOWSKI, HAVERSINE) else 0.7 if points.is_weighted else 0.35
+    )
     return len(points) * (2.5 + per_cell * points.columns) + 100.0 * min(k, len(points))
 
 
