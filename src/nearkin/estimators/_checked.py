@@ -34,8 +34,9 @@ def _place_for(kind: type, *settings: Any) -> list[Checked]:
 
 
 def checked_once(estimator: Any, check: Callable[[], Checked]) -> Checked:
+    kind: type = type(estimator)
     try:
-        place = _place_for(type(estimator), *_all_settings(estimator))
+        place = _place_for(kind, *_all_settings(estimator))
     except TypeError:
         place = []
     if not place:

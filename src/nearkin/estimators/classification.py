@@ -80,7 +80,8 @@ class _Classifier(ClassifierMixin, NeighborsEstimator):
         if self._current().is_learned:
             means = predictor.estimate(codes, own_rows).mean
             return (predictor.winners(codes, means, self._votes, own_rows),)
-        winners = np.empty((codes.shape[0], len(self._votes)), np.int64)
+        narrowest = np.min_scalar_type(-predictor.training.outputs)
+        winners = np.empty((codes.shape[0], len(self._votes)), narrowest)
 
         def decide(weighed: Weighed, tally: Tally) -> None:
             if self._predicts_with_radius:
@@ -99,12 +100,12 @@ class _Classifier(ClassifierMixin, NeighborsEstimator):
 
     def _labels(self, winners: Ints) -> Array:
         if not self.outputs_2d_:
-            return self.classes_.take(winners.ravel())
+            return self.classes_[winners.ravel()]
         kinds = {each.dtype.kind for each in self.classes_}
         dtype = np.result_type(*self.classes_) if len(kinds) == 1 else object
         labels = np.empty(winners.shape, dtype)
         for target, classes in enumerate(self.classes_):
-            labels[:, target] = classes.take(winners[:, target])
+            labels[:, target] = classes[winners[:, target]]
         return labels
 
     def _probabilities(self, shares: Floats) -> list[Floats]:
