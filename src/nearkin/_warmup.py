@@ -45,6 +45,9 @@ def start_compiling_rule() -> subprocess.Popen[bytes] | None:
 
 
 def compile_rule() -> None:
+    """Last step first, so that the two processes meet rather than repeat each other."""
+    from nearkin._kernels.confirm import confirm_for
+
     start, rule = np.zeros(1, np.int64), Rule(1)
     lists = Neighborhoods(start, start + 1, np.zeros(1, np.int32), np.zeros(1))
     weigh_batch(
@@ -55,6 +58,9 @@ def compile_rule() -> None:
         rule.weighting(1),
     )
     rank_lists(lists, NO_GROUPS, Reach(1, 0.0))
+    metric, row = Metric(), np.zeros((1, 1))
+    for is_weighted in (False, True):
+        confirm_for(metric.norm, is_weighted)(metric.terms(1), row, row, lists)
 
 
 def warm_up() -> Path:

@@ -55,3 +55,28 @@ def test_a_cache_that_cannot_be_written(together, tmp_path):
     # Permissions do not stop the superuser, but no folder can be made inside a file.
     (tmp_path / "file").touch()
     assert together(2, tmp_path / "file" / "cache") == {"compiled"}
+
+
+def test_the_spare_core_compiles_the_very_kernels_that_a_prediction_needs(python, tmp_path):
+    script = """
+import os, pathlib, numpy as np
+from nearkin._rule import Responses, Rule, find_totals
+from nearkin._search import Index, Metric
+from nearkin._warmup import compile_rule
+
+def saved():
+    return {path.name for path in pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.kernel")}
+
+compile_rule()
+ahead = saved()
+rows = np.random.default_rng(0).normal(size=(500, 3))
+index = Index(rows, Metric(), engine="tree")
+find_totals(index, rows, Responses(index.groups, rows[:, :1]), Rule(3))
+for names in (ahead, saved() - ahead):
+    print(*{name.rpartition("_")[0] for name in names})
+"""
+    _, out, errors = python.finish(python.start(script, env={"NUMBA_CACHE_DIR": str(tmp_path)}))
+    ahead, later = (set(line.split()) for line in out.splitlines())
+    assert ahead == {"combine", "rank", "confirm"}, errors
+    assert "walk_tree" in later
+    assert not ahead & later

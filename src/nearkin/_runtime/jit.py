@@ -4,6 +4,7 @@ Compiled code cannot allocate: callers pass every array in. That removes referen
 would otherwise dominate the small helpers.
 """
 
+import gc
 import hashlib
 import re
 import sys
@@ -21,13 +22,6 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# fastmath is stated because a helper would otherwise inherit it from its first caller.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": False,
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
 # Loading Numba takes about as long as interpreting this much.
 _INTERPRETED_CELLS = 20_000
 _INTERPRETED_SECONDS = 0.3
@@ -57,7 +51,7 @@ class kernel(Generic[Parameters, Result]):
         if self._compiled is None:
             if _is_worth_interpreting(args):
                 return _interpret(self._function, args)
-            self._compiled = _compile(self._function)
+            self._compiled = _dispatcher(self._function)
         return self._compiled(*args, **kwargs)
 
 
@@ -99,23 +93,44 @@ def _interpret(function: Callable[..., Result], args: tuple[Any, ...]) -> Result
     return result
 
 
-def _compile(function: Any) -> Any:
-    import numba
-    from numba.core.compiler_lock import global_compiler_lock
-    from numba.extending import register_jitable
+def _dispatcher(function: Any) -> Any:
+    """What calls the machine code for the arguments' types, once it is loaded or compiled."""
+    with _collector_paused():
+        import numba
+        from numba.core.compiler_lock import global_compiler_lock
 
-    from nearkin._runtime.cache import KernelCache
+        from nearkin._runtime.cache import KernelCache
 
     with global_compiler_lock:
-        while _unregistered:
-            register_jitable(forceinline=True, **_OPTIONS)(_unregistered.pop())
         # The name becomes the machine-code symbol, so it must tell apart all that the code depends on.
         constants = [cell.cell_contents for cell in function.__closure__ or ()]
         identity = f"{constants} {_hash_sources(function.__module__)}".encode()
         function.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity).hexdigest()[:16]}"
-        compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-        compiled._cache = KernelCache(function.__qualname__)
-    return compiled
+        dispatcher: Any = numba.njit(function)
+        dispatcher._cache = KernelCache(function.__qualname__)
+        dispatcher._compiler._compile_core = lambda arguments, _: _compile(function, arguments)
+    return dispatcher
+
+
+def _compile(function: Any, arguments: Any) -> Any:
+    with _collector_paused():
+        from nearkin._runtime import compiler
+
+        while _unregistered:
+            compiler.register_helper(_unregistered.pop())
+        return compiler.compile_kernel(function, arguments)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Numba makes so many lasting objects that Python would keep searching them for garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _hash_sources(module: str) -> str:
@@ -123,7 +138,13 @@ def _hash_sources(module: str) -> str:
     modules = [__name__, module]
     for name in modules:
         modules += [other for other in _read_source(name)[1] if other not in modules]
-    return "".join(_read_source(name)[0] for name in modules)
+    return _hash_compiler() + "".join(_read_source(name)[0] for name in modules)
+
+
+@cache
+def _hash_compiler() -> str:
+    files = (Path(__file__).with_name(name) for name in ("compiler.py", "lowering.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 @cache
