@@ -25,10 +25,11 @@ class Python:
         script = (
             f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n{script}"
         )
+        paths = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
         process = subprocess.Popen(
             [sys.executable, "-c", script, *map(str, arguments)],
             cwd=self.folder,
-            env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])} | (env or {}),
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | (env or {}),
             text=True,
             **pipes | streams,
         )
