@@ -33,7 +33,7 @@ def summarize_row(pair, row):
         if pair.flag:
             last = pair.table[row, column]
         total += clipped(pair.table[row, column], -1, 0.5) ** 2
-    return total + last, pair.table[row, -1]
+    return total + last + len(pair.table[:2]), pair.table[row, -1]
 
 
 def summarize(pair, out):

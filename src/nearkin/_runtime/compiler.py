@@ -44,6 +44,8 @@ class _Typing(typing.Context):
         """Done once for each kernel."""
 
     def resolve_function_type(self, func: Any, args: Any, kws: Any) -> Any:
+        if func == "static_getitem":  # its arguments hold a value, which may be a slice
+            return super().resolve_function_type(func, args, kws)
         key = func, tuple(args), tuple(dict(kws).items())
         if _signatures.get(key) is None:
             _signatures[key] = super().resolve_function_type(func, args, kws)

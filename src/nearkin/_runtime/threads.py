@@ -4,7 +4,6 @@ Plain threads are started for each call, because a long-lived pool hangs after a
 works too, so Ctrl-C is felt as soon as its current chunk ends.
 """
 
-import _thread
 import math
 import os
 import sys
@@ -67,23 +66,15 @@ def run_chunks(work: Callable[[int, int], object], count: int, chunk: int, threa
         except BaseException as error:
             failures.append((start if isinstance(error, Exception) else -1, error))
 
-    def help_out(running: _thread.LockType) -> None:
-        try:
-            take_chunks()
-        finally:
-            running.release()
-
-    others = []
+    others = [
+        threading.Thread(target=take_chunks) for _ in range(min(threads, -(-count // chunk)) - 1)
+    ]
     try:
-        for _ in range(min(threads, -(-count // chunk)) - 1):
-            running = threading.Lock()
-            running.acquire()
-            # Unlike `threading.Thread`, this does not wait for the new thread to wake.
-            _thread.start_new_thread(help_out, (running,))
-            others.append(running)
+        for thread in others:
+            thread.start()
         take_chunks()
-        for running in others:
-            running.acquire()
+        for thread in others:
+            thread.join()
     except BaseException as error:
         failures.append((-1, error))
     if failures:
