@@ -12,8 +12,9 @@ from nearkin._rule import nearest_k
 from nearkin._runtime.arrays import Array
 from nearkin._search import Index, Metric
 
-# The sweep is not tried past this many terms, where it would take seconds.
-MOST_SWEPT = 3e8
+# The skim is not tried past this many terms, where it would take seconds.
+MOST_SKIMMED = 3e10
+ENGINES = ("skim", "tree", "scan")
 
 
 def search(rows: Array, queries: Array, k: int, engine: str | None) -> None:
@@ -21,10 +22,10 @@ def search(rows: Array, queries: Array, k: int, engine: str | None) -> None:
 
 
 def main(count: int = 40, seed: int = 0) -> None:
-    print("| Shape | Planner, ms | Sweep | Tree | Scan | Over the best |\n| --- |" + " ---: |" * 5)
+    print("| Shape | Planner, ms | Skim | Tree | Scan | Over the best |\n| --- |" + " ---: |" * 5)
     ratios = []
     for name, rows, queries, k in random_shapes(count, seed):
-        engines = [None, *["sweep"] * (rows.size * len(queries) < MOST_SWEPT), "tree", "scan"]
+        engines = [None, *ENGINES[rows.size * len(queries) > MOST_SKIMMED :]]
         times = dict.fromkeys(engines, float("inf"))
         # In turns, so that no engine always meets memory as another left it.
         for turn in range(9):
@@ -32,12 +33,9 @@ def main(count: int = 40, seed: int = 0) -> None:
                 if turn < 2 or times[engine] < min(0.3 / turn, 3 * min(times.values())):
                     times[engine] = min(
                         times[engine],
-                        timed(partial(search, rows, queries.astype(float), k, engine))[0],
+                        timed(partial(search, rows, queries, k, engine))[0],
                     )
-        cells = [
-            f"{1e3 * times[each]:.3g}" if each in times else ""
-            for each in (None, "sweep", "tree", "scan")
-        ]
+        cells = [f"{1e3 * times[each]:.3g}" if each in times else "" for each in (None, *ENGINES)]
         ratios.append(times.pop(None) / min(times.values()))
         shape = f"{name}: {rows.shape}, {len(queries)} queries, k = {k}"
         print(f"| {shape} | {' | '.join(cells)} | {ratios[-1]:.2f} |", flush=True)

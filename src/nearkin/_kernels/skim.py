@@ -164,6 +164,14 @@ def _take_keys(
 
 
 @helper
+def _are_all_given_up(group: Group) -> bool:
+    query = 0
+    while query < len(group.size) and group.size[query] < 0:
+        query += 1
+    return query == len(group.size)
+
+
+@helper
 def _meet_rows(
     norm: int,
     capped: bool,
@@ -180,6 +188,8 @@ def _meet_rows(
     in_screening = 0 if in_packing else BLOCK * columns // pairs
     for first in range(start, stop, most):
         rows, following = min(most, stop - first), (first + most) * columns
+        if _are_all_given_up(group):
+            break
         is_last = first + rows == stop
         pack_strip(strip, first, rows, Ahead(following, 0 if is_last else in_packing))
         for query in range(0, queries, 2):

@@ -1,4 +1,10 @@
-"""How fast neighbours multiply with distance, on a sample: Levina and Bickel's estimate."""
+"""The data's intrinsic dimension: how fast neighbours multiply with distance, on a sample.
+
+In d dimensions, j times the step in log distance from the j-th neighbour to the next is
+exponentially distributed with mean 1 / d (Levina and Bickel).
+"""
+
+import math
 
 import numpy as np
 
@@ -19,12 +25,14 @@ def estimate_dimension(points: Points) -> float:
             gaps = columns - columns[:, query, None]
             gaps = np.minimum(np.abs(gaps), cap) if points.has_categories else gaps
             squares.append(np.einsum("cr,cr->r", gaps, gaps))
-        logs = np.log(np.sort(squares, axis=1)[:, 1 : _NEIGHBORS + 1]) / 2
-        spans = logs[:, -1:] - logs[:, :-1]
-    spans = spans[np.isfinite(spans)]
-    if not spans.any():
+        logs = np.log(np.sort(squares, axis=1)[:, 1 : _NEIGHBORS + 2]) / 2
+        steps = np.diff(logs) * np.arange(1, logs.shape[1])
+    steps = np.sort(steps[np.isfinite(steps)])
+    if not steps.any():
         return points.columns
-    return min(points.columns, max(1.0, len(spans) / float(spans.sum())))
+    # The median passes over the jump from one cluster to the next, but is 0 on a grid.
+    typical = steps[len(steps) // 2] / math.log(2.0) or steps.mean()
+    return min(points.columns, max(1.0, 1.0 / float(typical)))
 
 
 def _sample_columns(points: Points) -> tuple[Array, Array]:

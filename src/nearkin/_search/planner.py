@@ -18,7 +18,7 @@ from nearkin._search.points import Points
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
 ENGINES: tuple[str, ...] = ("scan", "skim", "tree", "fine_tree", "sweep")
 # A job shorter than this, in nanoseconds, cannot repay looking at the data.
-_WORTH_PROBING = 6e6
+_WORTH_PROBING = 4e6
 _WORTH_SCREENING = 1e4
 
 
@@ -163,7 +163,7 @@ def _size_for(engine: str, points: Points, queries: int) -> int:
 def _build_time(plan: Plan, points: Points) -> tuple[float, float]:
     """The part that one thread does, and the part that is shared."""
     if plan.engine == "scan":
-        return costs.SCAN_SETUP, costs.scan_build_time(points, plan.size)
+        return costs.scan_setup_time(points), costs.scan_build_time(points, plan.size)
     return (0.0, 0.0) if not plan.size else (costs.TREE_SETUP, costs.tree_build_time(points))
 
 
@@ -173,14 +173,14 @@ def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, toge
     if plan.engine == "sweep":
         return costs.sweep_query_time(points, k)
     if plan.engine == "skim":
-        return costs.skim_query_time(points.values, k, together)
+        return costs.skim_query_time(points.values, points.norm, k, together, points.has_categories)
     if plan.engine != "scan":
         # A box fits a surface ever more loosely as the columns outnumber its dimensions.
-        looseness = (points.columns / dimension) ** 0.1
+        looseness = (points.columns / dimension) ** 0.2
         return costs.tree_query_time(
-            points, _rows_reached(points, plan.size, 2.0 * k, dimension, looseness), k
+            points, _rows_reached(points, plan.size, 3.0 * k, dimension, looseness), k
         )
-    keys = _rows_reached(points, len(points) / plan.size, k, dimension, 1.25)
+    keys = _rows_reached(points, len(points) / plan.size, k, dimension, 1.4)
     # A tile has room for six queries, and costs the same with fewer.
     return costs.scan_query_time(points, keys * max(1.0, 6 / together), plan.size, k)
 

@@ -37,7 +37,7 @@ class SkimEngine(ScreenEngine):
 
     def nanoseconds(self, reach: Reach, together: int) -> float:
         points = self.points
-        return skim_query_time(points.values, reach.k, together)
+        return skim_query_time(points.values, points.norm, reach.k, together, points.has_categories)
 
     def prepare(self, queries: Floats, reach: Reach, room: int, part: Part) -> Prepared:
         points, together = self.points, min(len(queries), SKIMMED_TOGETHER)

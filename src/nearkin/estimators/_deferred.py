@@ -21,7 +21,7 @@ NORMS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
 # Any search of more rows than this is worth threads.
 MOST_CELLS = 1_500_000
 # In nanoseconds: what direct searches may cost in all, before threads or an index could have paid.
-_ALLOWANCE = 7e5
+_ALLOWANCE = 1e6
 # With so few terms, even estimating the time shows.
 _SURELY_SHORT = 20_000
 
@@ -55,7 +55,9 @@ class Deferred:
             return None
         if len(X) * values.size > _SURELY_SHORT:
             # However many calls follow, one that costs less than the ordinary path's Python is right.
-            excess = max(0.0, len(X) * skim_query_time(values, k, len(X)) - ORDINARY_CALL)
+            excess = max(
+                0.0, len(X) * skim_query_time(values, self._norm, k, len(X)) - ORDINARY_CALL
+            )
             if excess > self._allowance:
                 return None
             self._allowance -= excess
