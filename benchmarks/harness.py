@@ -49,6 +49,7 @@ class Result:
 
 
 def race(job: Job) -> Result:
+    time.sleep(PAUSE)
     answer = job.ours()
     seconds, peers = best_time(job.ours), {}
     for name, peer in job.peers.items():
@@ -71,7 +72,6 @@ def timed(run: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def best_time(run: Callable[[], Any]) -> float:
-    time.sleep(PAUSE)
     times: list[float] = []
     while len(times) < FEWEST_RUNS or (sum(times) < SECONDS and len(times) < MOST_RUNS):
         times.append(timed(run)[0])

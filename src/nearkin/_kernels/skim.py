@@ -29,6 +29,7 @@ from nearkin._kernels.pool import (
 from nearkin._kernels.skim_keys import (
     BLOCK,
     Ahead,
+    Query,
     Strip,
     center_frame,
     fold,
@@ -37,15 +38,14 @@ from nearkin._kernels.skim_keys import (
 )
 from nearkin._kernels.squares import SIDE
 from nearkin._kernels.tree_build import Frame
-from nearkin._kernels.tree_keys import place_query
+from nearkin._kernels.tree_keys import place_query, place_wide_query
 from nearkin._kernels.vector import lesser
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
 # A pool keeps this much free: for a block, and for the vector that may be written past it.
 _SPARE = BLOCK + LANES
-# With so few queries, waiting for the rows is most of the work.
-_FEW_QUERIES = 6
+_FEW_QUERIES = 32
 _MOST_ROWS = 1024
 
 
@@ -184,21 +184,19 @@ def _meet_rows(
 ) -> None:
     queries, columns = len(group.size), len(cap)
     most, pairs = _strip_rows(queries, columns), (queries + 1) >> 1
-    in_packing = SIDE * min(columns, SIDE) if queries <= _FEW_QUERIES else 0
-    in_screening = 0 if in_packing else BLOCK * columns // pairs
+    each_block = BLOCK * columns // pairs
     for first in range(start, stop, most):
         rows, following = min(most, stop - first), (first + most) * columns
         if _are_all_given_up(group):
             break
         is_last = first + rows == stop
-        pack_strip(strip, first, rows, Ahead(following, 0 if is_last else in_packing))
+        pack_strip(strip, first, rows)
         for query in range(0, queries, 2):
             other = min(query + 1, queries - 1)
-            ahead = Ahead(
-                following + (query >> 1) * (most // BLOCK) * in_screening,
-                0 if is_last else in_screening,
-            )
-            mine, theirs = group.placed[query * columns :], group.placed[other * columns :]
+            share = following + (query >> 1) * (most // BLOCK) * each_block
+            ahead = Ahead(share, 0 if is_last else each_block)
+            mine = Query(group.placed[query * columns :], group.limit[query])
+            theirs = Query(group.placed[other * columns :], group.limit[other])
             least, other_least = screen_strip(norm, capped, strip, rows, cap, mine, theirs, ahead)
             keys = strip.keys
             for each in range(query, other + 1):
@@ -227,7 +225,10 @@ def skim(
     center_frame(strip, frame)
     for query in range(len(queries)):
         placed = group.placed[query * points.shape[1] :]
-        group.margin[query] = place_query(norm, queries[query], frame, placed)
+        if capped or points.shape[1] < SIDE:
+            group.margin[query] = place_query(norm, queries[query], frame, placed)
+        else:
+            group.margin[query] = place_wide_query(queries[query], frame, placed)
         group.limit[query] = limit_for(quota.radius, _slack(norm, group, quota, query))
         group.size[query] = 0 if group.margin[query] < math.inf else TOO_COARSE
         group.cut_at[query] = min(2 * quota.first_cut + 8, room)

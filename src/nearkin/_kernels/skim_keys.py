@@ -17,6 +17,8 @@ from nearkin._runtime.jit import helper
 
 # Two queries by this many rows keep eight sums in flight, which hides their latency.
 BLOCK = 32
+# The columns between two tests of whether a block is too far already.
+_STAGE = 24
 
 
 class Strip(NamedTuple):
@@ -28,11 +30,16 @@ class Strip(NamedTuple):
     others: Array  # the next one's
 
 
+class Query(NamedTuple):
+    placed: Array  # float32, in the frame
+    limit: float
+
+
 class Ahead(NamedTuple):
-    """Cells of the next strip, to be fetched from memory little by little during this one's work."""
+    """The cells of the next strip that two queries fetch from memory while they screen this one."""
 
     first: int
-    each_step: int
+    each_block: int
 
 
 @helper
@@ -59,7 +66,7 @@ def _line(points: Array, at: int, center: Vector, factor: Vector) -> Vector:
 
 
 @helper
-def pack_strip(strip: Strip, first: int, rows: int, ahead: Ahead) -> None:
+def pack_strip(strip: Strip, first: int, rows: int) -> None:
     """A square's spare columns run into the next row when read, and the next block when written."""
     points, columns = strip.points, strip.points.shape[1]
     squared = max(0, min(rows, len(points) - first - (SIDE + columns - 2) // columns) & -SIDE)
@@ -67,7 +74,6 @@ def pack_strip(strip: Strip, first: int, rows: int, ahead: Ahead) -> None:
         block = (row & -BLOCK) * columns + (row & (BLOCK - 1))
         for column in range(0, columns, SIDE):
             at = (first + row) * columns + column
-            _fetch(points, ahead.first + row * columns + column * SIDE, ahead.each_step)
             center = simd.load(strip.center, column, SIDE)
             factor = simd.load(strip.factor, column, SIDE)
             lines = transpose((
@@ -115,19 +121,34 @@ def screen_strip(
     strip: Strip,
     rows: int,
     cap: Array,
-    query: Array,
-    other: Array,
+    mine: Query,
+    theirs: Query,
     ahead: Ahead,
 ) -> tuple[Vector, Vector]:
-    """Write both queries' keys, then a block of NaN. Returns lanes that hold each one's least."""
-    least = other_least = simd.splat(float32(math.inf), SIDE)
+    """Write both queries' keys, then a block of NaN. Returns lanes that hold each one's least.
+
+    A key only grows, so a block is left unfinished once all its keys are over their limits.
+    """
+    least = other_least = far = simd.splat(float32(math.inf), SIDE)
     for row in range(0, rows, BLOCK):
-        _fetch(strip.points, ahead.first + row // BLOCK * ahead.each_step, ahead.each_step)
+        _fetch(strip.points, ahead.first + row // BLOCK * ahead.each_block, ahead.each_block)
         keys = others = simd.splat(float32(0.0), BLOCK)
-        for column in range(len(cap)):
-            values = simd.load(strip.values, row * len(cap) + column * BLOCK, BLOCK)
-            keys = _add_gaps(norm, capped, keys, values - query[column], cap[column])
-            others = _add_gaps(norm, capped, others, values - other[column], cap[column])
+        done = 0
+        while True:
+            end = done + _STAGE if done + _STAGE + _STAGE // 2 <= len(cap) else len(cap)
+            for column in range(done, end):
+                values = simd.load(strip.values, row * len(cap) + column * BLOCK, BLOCK)
+                keys = _add_gaps(norm, capped, keys, values - mine.placed[column], cap[column])
+                others = _add_gaps(
+                    norm, capped, others, values - theirs.placed[column], cap[column]
+                )
+            done = end
+            if done == len(cap):
+                break
+            if not simd.count_lanes(
+                (fold(keys, far) <= mine.limit) | (fold(others, far) <= theirs.limit)
+            ):
+                break
         simd.store(strip.keys, row, keys)
         simd.store(strip.others, row, others)
         least, other_least = fold(keys, least), fold(others, other_least)

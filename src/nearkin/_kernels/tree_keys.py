@@ -71,6 +71,22 @@ def place_query(norm: int, query: Floats, frame: Frame, placed: Array) -> float:
 
 
 @helper
+def place_wide_query(query: Floats, frame: Frame, placed: Array) -> float:
+    """The same in float32, for eight or more numbers. Columns placed twice only widen the margin."""
+    sizes = simd.splat(0.0, 8)
+    for first in range(0, len(query), 8):
+        at = min(first, len(query) - 8)
+        values = simd.load(query, at, 8) - simd.load(frame.center, at, 8)
+        values = values * simd.load(frame.factor, at, 8)
+        simd.store(placed, at, simd.convert(values, np.float32))
+        sizes = sizes + simd.magnitude(values)
+    size = simd.real_sum(sizes)
+    return (
+        size * _rounding(placed) + len(query) * _UNDERFLOW if size <= _LARGEST_QUERY else math.inf
+    )
+
+
+@helper
 def _log2(values: Vector) -> Vector:
     """Within 2e-5, by the series of atanh on the mantissa."""
     bits = simd.reinterpret(values, np.int32)
