@@ -34,9 +34,10 @@ def search_job(name: str, rows: Array, queries: Array, k: int = 10, p: int = 2) 
         return nearkin.NearestNeighbors(n_neighbors=k, p=p).fit(rows).kneighbors(queries)[0]
 
     def check(found: Array, theirs: Array) -> None:
-        # Peers may be inexact: float32 dot products lose digits in proportion to the rows' lengths.
+        # Peers may be inexact: float32 dot products lose digits in proportion to the rows' lengths,
+        # and intelex's tree misses a few neighbours.
         slack = 2e-3 * np.linalg.norm(queries, axis=1, keepdims=True)
-        assert (np.abs(found - theirs.reshape(found.shape)) <= 1e-4 * found + slack).mean() > 0.999
+        assert (np.abs(found - theirs.reshape(found.shape)) <= 1e-4 * found + slack).mean() > 0.99
         for query in range(0, len(queries), 1 + len(queries) // 3):
             exact = np.sort(np.linalg.norm(rows - queries[query].astype(float), p, axis=1))[:k]
             np.testing.assert_allclose(

@@ -127,6 +127,12 @@ def prefetch(typer: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def item_bytes(typer: Any, array: Any) -> Any:
+    """`array.itemsize`, as a constant."""
+    return types.intp(array), lambda *_: _INT64(array.dtype.bitwidth // 8)
+
+
+@intrinsic
 def splat(typer: Any, value: Any, lanes: Any) -> Any:
     """`value` in every lane."""
 

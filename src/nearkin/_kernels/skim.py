@@ -10,7 +10,7 @@ import numpy as np
 from nearkin._kernels import simd
 from nearkin._kernels.arena import LINE, carve
 from nearkin._kernels.casts import float32, int32, int64
-from nearkin._kernels.distance import EUCLIDEAN
+from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods, Part
 from nearkin._kernels.pool import (
     LANES,
@@ -35,6 +35,7 @@ from nearkin._kernels.skim_keys import (
     fold,
     pack_strip,
     screen_strip,
+    screen_unpacked,
 )
 from nearkin._kernels.squares import SIDE
 from nearkin._kernels.tree_build import Frame
@@ -46,6 +47,10 @@ from nearkin._runtime.jit import helper, kernel
 # A pool keeps this much free: for a block, and for the vector that may be written past it.
 _SPARE = BLOCK + LANES
 _FEW_QUERIES = 32
+# So few queries take less time than packing does, which then fetches the next strip instead.
+_FEWEST_FETCHING = 7
+# One query on rows this long does not repay packing; nor do two on rows four times as long.
+_LONG_ROW = 24
 _MOST_ROWS = 1024
 
 
@@ -128,18 +133,21 @@ def _first_limit(
 
 @helper
 def _take_keys(
+    norm: int,
     keys: Array,
     first: int,
     rows: int,
     is_last: bool,
     group: Group,
     quota: Quota,
-    slack: Slack,
     query: int,
 ) -> None:
     """Offer a strip's keys to the query's pool, cutting it whenever it has grown enough."""
     pool, size, limit = _pool(group, query), group.size[query], group.limit[query]
     cut_at, row, far = group.cut_at[query], 0, simd.splat(float32(math.inf), SIDE)
+    slack = _slack(norm, group, quota, query)
+    if size < 0:
+        return
     if size == 0:
         limit = _first_limit(keys, rows, limit, group.scratch, quota, slack)
     # Where most blocks hold a candidate, testing them would only mispredict.
@@ -183,29 +191,36 @@ def _meet_rows(
     stop: int,
 ) -> None:
     queries, columns = len(group.size), len(cap)
-    most, pairs = _strip_rows(queries, columns), (queries + 1) >> 1
-    each_block = BLOCK * columns // pairs
+    is_packed = columns < _LONG_ROW * queries * queries or norm == CHEBYSHEV
+    most, together = _strip_rows(queries, columns), 2 if is_packed else 1
+    each_block = BLOCK * columns // ((queries + 1) >> 1) if queries >= _FEWEST_FETCHING else 0
     for first in range(start, stop, most):
-        rows, following = min(most, stop - first), (first + most) * columns
         if _are_all_given_up(group):
             break
-        is_last = first + rows == stop
-        pack_strip(strip, first, rows)
-        for query in range(0, queries, 2):
-            other = min(query + 1, queries - 1)
-            share = following + (query >> 1) * (most // BLOCK) * each_block
-            ahead = Ahead(share, 0 if is_last else each_block)
+        rows, is_last = min(most, stop - first), first + most >= stop
+        if is_packed:
+            pack_strip(
+                strip, first, rows, 0 if each_block or is_last else SIDE * min(columns, SIDE)
+            )
+        for query in range(0, queries, together):
+            other = min(query + together, queries) - 1
             mine = Query(group.placed[query * columns :], group.limit[query])
-            theirs = Query(group.placed[other * columns :], group.limit[other])
-            least, other_least = screen_strip(norm, capped, strip, rows, cap, mine, theirs, ahead)
+            if is_packed:
+                share = (first + most) * columns + (query >> 1) * (most // BLOCK) * each_block
+                ahead = Ahead(share, 0 if is_last else each_block)
+                theirs = Query(group.placed[other * columns :], group.limit[other])
+                least, next_least = screen_strip(
+                    norm, capped, strip, rows, cap, mine, theirs, ahead
+                )
+            else:
+                least = next_least = screen_unpacked(
+                    norm, capped, strip, first, rows, cap, mine.placed
+                )
             keys = strip.keys
             for each in range(query, other + 1):
-                if group.size[each] >= 0 and (
-                    is_last or simd.count_lanes(least <= group.limit[each])
-                ):
-                    slack = _slack(norm, group, quota, each)
-                    _take_keys(keys, first, rows, is_last, group, quota, slack, each)
-                keys, least = strip.others, other_least
+                if is_last or simd.count_lanes(least <= group.limit[each]):
+                    _take_keys(norm, keys, first, rows, is_last, group, quota, each)
+                keys, least = strip.others, next_least
 
 
 @helper

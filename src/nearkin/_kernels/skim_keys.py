@@ -4,7 +4,7 @@ The coordinates and keys are those of the tree, so the error is the one proved i
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nearkin._kernels import simd
 from nearkin._kernels.casts import float32, uint64
@@ -19,6 +19,7 @@ from nearkin._runtime.jit import helper
 BLOCK = 32
 # The columns between two tests of whether a block is too far already.
 _STAGE = 24
+_CELLS_AHEAD = 2048
 
 
 class Strip(NamedTuple):
@@ -54,10 +55,10 @@ def center_frame(strip: Strip, frame: Frame) -> None:
 
 @helper
 def _fetch(points: Array, at: int, cells: int) -> None:
-    end, step = at + cells, 16 if points.itemsize == 4 else 8
+    end = at + cells
     while at < end:
         simd.prefetch(points, at)
-        at += step
+        at += 64 // simd.item_bytes(points)
 
 
 @helper
@@ -66,14 +67,18 @@ def _line(points: Array, at: int, center: Vector, factor: Vector) -> Vector:
 
 
 @helper
-def pack_strip(strip: Strip, first: int, rows: int) -> None:
-    """A square's spare columns run into the next row when read, and the next block when written."""
+def pack_strip(strip: Strip, first: int, rows: int, fetched: int) -> None:
+    """A square's spare columns run into the next row when read, and the next block when written.
+
+    Each square also fetches so many cells of the next strip.
+    """
     points, columns = strip.points, strip.points.shape[1]
     squared = max(0, min(rows, len(points) - first - (SIDE + columns - 2) // columns) & -SIDE)
     for row in range(0, squared, SIDE):
         block = (row & -BLOCK) * columns + (row & (BLOCK - 1))
         for column in range(0, columns, SIDE):
             at = (first + row) * columns + column
+            _fetch(points, (first + rows + row) * columns + column * SIDE, fetched)
             center = simd.load(strip.center, column, SIDE)
             factor = simd.load(strip.factor, column, SIDE)
             lines = transpose((
@@ -155,3 +160,58 @@ def screen_strip(
     simd.store(strip.keys, rows, simd.splat(float32(math.nan), BLOCK))
     simd.store(strip.others, rows, simd.splat(float32(math.nan), BLOCK))
     return least, other_least
+
+
+@helper
+def _add_columns(
+    norm: int,
+    capped: bool,
+    strip: Strip,
+    cap: Array,
+    query: Array,
+    starts: Any,
+    column: int,
+    is_new: Vector,
+    sums: Any,
+) -> tuple[Vector, ...]:
+    center, factor = simd.load(strip.center, column, SIDE), simd.load(strip.factor, column, SIDE)
+    mine, caps = simd.load(query, column, SIDE), simd.load(cap, column, SIDE)
+    zero = simd.splat(float32(0.0), SIDE)
+    a = simd.where(is_new, _line(strip.points, starts[0] + column, center, factor) - mine, zero)
+    b = simd.where(is_new, _line(strip.points, starts[1] + column, center, factor) - mine, zero)
+    c = simd.where(is_new, _line(strip.points, starts[2] + column, center, factor) - mine, zero)
+    d = simd.where(is_new, _line(strip.points, starts[3] + column, center, factor) - mine, zero)
+    return (
+        _add_gaps(norm, capped, sums[0], a, caps),
+        _add_gaps(norm, capped, sums[1], b, caps),
+        _add_gaps(norm, capped, sums[2], c, caps),
+        _add_gaps(norm, capped, sums[3], d, caps),
+    )
+
+
+@helper
+def screen_unpacked(
+    norm: int, capped: bool, strip: Strip, first: int, rows: int, cap: Array, query: Array
+) -> Vector:
+    """`screen_strip` for one query that cannot repay packing: a sum along each of four long rows."""
+    columns, last, lanes = len(cap), strip.points.size - len(cap), simd.lane_numbers(SIDE)
+    whole, least = columns & -SIDE, float32(math.inf)
+    for row in range(0, rows, 4):
+        at, zero = (first + row) * columns, simd.splat(float32(0.0), SIDE)
+        starts = (
+            at,
+            min(at + columns, last),
+            min(at + 2 * columns, last),
+            min(at + 3 * columns, last),
+        )
+        sums = zero, zero, zero, zero
+        for column in range(0, whole, SIDE):
+            _fetch(strip.points, at + _CELLS_AHEAD + 4 * column, 4 * SIDE)
+            sums = _add_columns(norm, capped, strip, cap, query, starts, column, lanes >= 0, sums)
+        is_new = lanes >= whole + SIDE - columns
+        sums = _add_columns(norm, capped, strip, cap, query, starts, columns - SIDE, is_new, sums)
+        for i in range(4):
+            strip.keys[row + i] = key = simd.real_sum(sums[i])
+            least = key if key < least else least
+    simd.store(strip.keys, rows, simd.splat(float32(math.nan), BLOCK))
+    return simd.splat(least, SIDE)

@@ -23,6 +23,8 @@ def sweep_query_time(points: Points, k: int) -> float:
 def skim_query_time(values: Array, norm: int, k: int, together: int, capped: bool = False) -> float:
     rows, columns = values.shape
     converting = (0.5 + 0.08 * values.itemsize * columns) / min(together, SKIMMED_TOGETHER)
+    if columns >= 24 * together**2:  # rows are screened where they lie
+        converting = 2.0 + 0.02 * values.itemsize * columns
     per_cell = 0.055 if capped else 0.032 if norm == EUCLIDEAN else 0.045
     keys = rows * (0.125 + per_cell * columns + converting)
     return 160.0 + 3.6 * columns + keys + _selecting_time(rows, k, columns)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin._kernels.grouping import copy_rows, hash_rows, number_distinct, sort_into_bins
 from nearkin._kernels.neighborhoods import Groups
-from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.arrays import Array, Floats, Ints, aligned_empty
 from nearkin._runtime.threads import run_aside, run_chunks, run_rows
 from nearkin._search.metric import Metric
 from nearkin.errors import NearkinError
@@ -15,7 +15,9 @@ from nearkin.errors import NearkinError
 MAX_ROWS = 2_000_000_000
 NO_GROUPS = Groups(np.empty(0, np.int32), np.empty(0, np.int32))
 _ROWS_PER_CALL = 1_000_000
-_BYTES_WORTH_THREADS, _BYTES_PER_CHUNK = 4_000_000, 100_000_000
+_BYTES_WORTH_THREADS, _BYTES_PER_CHUNK = 8_000_000, 100_000_000
+# A large copy goes to fresh memory, which comes soonest in whole huge pages.
+_BYTES_WORTH_ALIGNING, _HUGE_PAGE = 2**25, 2**21
 
 
 class Points:
@@ -161,6 +163,8 @@ def copy_checked(rows: Array, threads: int, may_narrow: bool, allows_blanks: boo
     given = rows.dtype
     is_narrow = may_narrow and given.itemsize <= (4 if given.kind == "f" else 2)
     values = np.empty(rows.shape, np.float32 if is_narrow else np.float64)
+    if values.nbytes > _BYTES_WORTH_ALIGNING:
+        values = aligned_empty(values.shape, values.dtype, _HUGE_PAGE)
     if threads == 1 or values.nbytes < _BYTES_WORTH_THREADS:
         is_finite = _copy(rows, values)
     else:

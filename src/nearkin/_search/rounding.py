@@ -10,7 +10,7 @@ from nearkin._kernels.pool import LANES
 from nearkin._kernels.scan_round import LONGEST, Grid, Rounded, round_for
 from nearkin._kernels.scan_search import Stages
 from nearkin._kernels.scan_tile import measure_tails
-from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.arrays import Floats, Ints, aligned_empty
 from nearkin._runtime.threads import run_rows
 from nearkin._search.points import Points
 
@@ -111,10 +111,7 @@ class Rounder:
 
 def empty_blocks(count: int, rounded: Rounded) -> Ints:
     """Aligned so that no line of a block straddles two lines of the cache."""
-    lines = rounded.pairs.shape[1] + 1
-    room = np.empty((count * lines + 1) * LANES, np.int32)
-    skip = -room.__array_interface__["data"][0] // 4 % LANES
-    return room[skip : skip + count * lines * LANES].reshape(count, lines, LANES)
+    return aligned_empty((count, rounded.pairs.shape[1] + 1, LANES), np.int32, 64)
 
 
 def in_order(rows: int) -> Ints:

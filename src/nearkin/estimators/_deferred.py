@@ -10,6 +10,7 @@ import numpy as np
 from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from nearkin._rule import Vote
 from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.threads import count_threads
 from nearkin._search.costs import ORDINARY_CALL, skim_query_time
 from nearkin._search.points import copy_checked
 from nearkin._search.skim import search_directly
@@ -18,8 +19,8 @@ from nearkin.estimators._fitted import Fitted, fit_rows
 from nearkin.estimators._inputs import Rows, is_plain
 
 NORMS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
-# Any search of more rows than this is worth threads.
-MOST_CELLS = 1_500_000
+# With more, the rest of a fit is a small part of its time.
+MOST_CELLS, _CELLS_WORTH_THREADS = 4_000_000, 1_000_000
 # In nanoseconds: what direct searches may cost in all, before threads or an index could have paid.
 _ALLOWANCE = 1e6
 # With so few terms, even estimating the time shows.
@@ -30,7 +31,8 @@ class Deferred:
     def __init__(
         self, rows: Array, norm: int, checked: Checked, responses: dict[str, Any], votes: list[Vote]
     ) -> None:
-        self._values = copy_checked(rows, 1, may_narrow=True, allows_blanks=False)
+        threads = count_threads(checked.settings.n_jobs) if rows.size > _CELLS_WORTH_THREADS else 1
+        self._values = copy_checked(rows, threads, may_narrow=True, allows_blanks=False)
         self._norm, self._rest = norm, (checked, responses, votes)
         self._fitted: Fitted | None = None
         self._allowance = _ALLOWANCE
