@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ def warm_up() -> Path:
     rows = np.random.default_rng(0).integers(0, 4, (300, 64)).astype(np.float64)
     with warnings.catch_warnings(action="ignore"):
         _run_engines(rows)
+        _run_arrays(rows)
         _run_tables(rows)
         _run_estimators(rows)
     folders = cache_folders()
@@ -94,6 +96,16 @@ def _run_engines(rows: Floats) -> None:
             index = Index(some, metric, engine=engine)
             find_totals(index, metric.place(some), Responses(index.groups, rows[:, :1]), Rule(3))
     nearest_k(index, rows, 3)
+
+
+def _run_arrays(rows: Floats) -> None:
+    """An estimator keeps float32 as it is, and makes a small search in one call."""
+    for power, dtype in product((2.0, 1.0, math.inf), (np.float64, np.float32)):
+        given = rows.astype(dtype)
+        nearkin.NearestNeighbors(p=power).fit(given).kneighbors(given[:1])
+        for engine in ENGINES:
+            nearest_k(Index(given, Metric(power), engine=engine), given, 3)
+    nearkin.KNeighborsRegressor().fit(given, rows[:, 0]).predict(given)
 
 
 def _run_tables(rows: Floats) -> None:

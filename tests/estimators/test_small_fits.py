@@ -83,6 +83,21 @@ def test_unusable_values_are_refused_at_once(p, value, word):
         NearestNeighbors(p=p).fit(X).kneighbors(bad[:5])
 
 
+@pytest.mark.parametrize("kind", ["normal", "duplicated", "outliers"])
+@pytest.mark.parametrize("columns", [2, 30, 101])
+def test_one_row_at_a_time(kind, columns):
+    rows, queries = oracle.draw(kind, 4, 400_000 // columns, 300, columns)
+    queries[7] *= 1e9
+    fitted = NearestNeighbors().fit(rows)
+    found = [fitted.kneighbors(query[None]) for query in queries]
+    assert_same(map(np.vstack, zip(*found, strict=True)), swept(rows, queries, 5))
+    assert_same(
+        pickle.loads(pickle.dumps(fitted)).kneighbors(queries[:1], 2), swept(rows, queries[:1], 2)
+    )
+    with pytest.raises(NearkinError, match="whole number"):
+        fitted.kneighbors(queries[:1], 5.0)
+
+
 def test_settings_that_compare_equal_are_checked_apart():
     first = NearestNeighbors(n_neighbors=1).fit(X)
     for k in (True, 1.0):

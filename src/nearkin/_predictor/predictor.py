@@ -12,9 +12,9 @@ from nearkin._predictor.scaled import ScaledSpace
 from nearkin._predictor.tally import Tally
 from nearkin._predictor.training import Training
 from nearkin._rule import Vote, Weighed, weigh_neighborhoods
-from nearkin._rule.nearest import Searchable
+from nearkin._rule.nearest import Searchable, nearest_k
 from nearkin._rule.quantiles import Quantiles
-from nearkin._rule.single import SingleWeighing
+from nearkin._rule.single import SingleNearest, SingleWeighing
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.threads import count_threads
 from nearkin._search import Index
@@ -52,8 +52,8 @@ class Predictor:
         if index is not None:
             self._placed = {part.space: Placed(None, index, {}) for part in recipe.parts}
         self._expected: Floats | None = None
-        # By part, and by the width of its totals, which grows where the spread is measured.
-        self._idle: dict[tuple[Part, int], list[SingleWeighing]] = {}
+        # Quick paths that no thread is using: by k, or by a part and the width of its totals.
+        self._idle: dict[int | tuple[Part, int], list[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": {}}
@@ -130,15 +130,11 @@ class Predictor:
         dimensions: int,
         consume: Callable[[Weighed, Tally], object],
     ) -> bool:
-        """Answer by the quick path, once earlier queries show that it may be worth setting up."""
-        if type(index) is not Index or not index.planner.asked or callable(part.rule.weights):
+        if not _suits_single(index) or callable(part.rule.weights):
             return False
         idle = self._idle.setdefault((part, tally.responses.columns), [])
-        try:
-            single = idle.pop()
-        except IndexError:
-            single = None
-        if single is None or single.responses is not tally.responses or single.search.uses <= 0:
+        single = _take_unspent(idle, index)
+        if single is None or single.responses is not tally.responses:
             check_k(part.rule.k if part.rule.radius == np.inf else 1, index.rows)
             single = SingleWeighing(
                 index, tally.responses, part.rule, dimensions, point, count_threads(self.n_jobs)
@@ -147,6 +143,22 @@ class Predictor:
             consume(weighed, tally)
         idle.append(single)
         return weighed is not None
+
+    def nearest(self, codes: Any, k: int, own_rows: Ints | None = None) -> tuple[Floats, Ints]:
+        """`nearest_k` in the first part's space."""
+        placed, points = self.place(self.recipe.parts[0].space, codes)
+        index: Any = placed.searched
+        if points.shape[0] == 1 and own_rows is None and _suits_single(index):
+            check_k(k, index.rows)
+            idle = self._idle.setdefault(int(k), [])
+            single = _take_unspent(idle, index) or SingleNearest(
+                index, int(k), points, count_threads(self.n_jobs)
+            )
+            found = single.find(points)
+            idle.append(single)
+            if found:
+                return found
+        return nearest_k(index, points, k, own_rows, self.n_jobs)
 
     def estimate(
         self,
@@ -264,6 +276,19 @@ class Predictor:
         return self.with_recipe(
             replace(self.recipe, parts=(replace(part, rule=replace(part.rule, **changes)),))
         )
+
+
+def _suits_single(index: Searchable) -> bool:
+    """Whether earlier queries show that the quick path may be worth setting up."""
+    return type(index) is Index and bool(index.planner.asked)
+
+
+def _take_unspent(idle: list[Any], index: Index) -> Any:
+    try:
+        single = idle.pop()
+    except IndexError:
+        return None
+    return single if single.search.uses > 0 and single.search.index is index else None
 
 
 def _has_blank(codes: Floats) -> bool:

@@ -1,6 +1,7 @@
 """Exactly k rows for each query, for callers who want a rectangle."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -49,30 +50,20 @@ def nearest_k(
     distances, rows = np.empty((queries.shape[0], k)), np.empty((queries.shape[0], k), np.int64)
 
     def write(batch: Batch) -> None:
-        write_nearest(
-            batch,
-            index.groups,
-            left_out[batch.position] if len(left_out) else NOBODY,
-            distances,
-            rows,
-        )
+        own = left_out[batch.position] if len(left_out) else NOBODY
+        writing_nearest(batch, index.groups, own, distances, rows)()
 
     index.search(queries, Reach(int(k) + (own_rows is not None), 0.0), write, n_jobs)
     return distances, rows
 
 
-def write_nearest(
+def writing_nearest(
     batch: Batch, groups: Groups, left_out: Ints, distances: Floats, rows: Ints
-) -> None:
+) -> partial[None]:
     # Imported here because it loads Numba, which small predictions never need.
     from nearkin._kernels.nearest import nearest_rows
 
-    nearest_rows(
-        batch.lists,
-        groups,
-        left_out,
-        batch.position,
-        distances,
-        rows,
-        np.empty_like(batch.lists.point),
+    taken = np.empty_like(batch.lists.point)
+    return partial(
+        nearest_rows, batch.lists, groups, left_out, batch.position, distances, rows, taken
     )

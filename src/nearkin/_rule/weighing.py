@@ -10,7 +10,7 @@ import numpy as np
 from nearkin._kernels.combine import Members, combine
 from nearkin._kernels.totals import nearest_of_each_class
 from nearkin._kernels.weights import Weighting
-from nearkin._rule.nearest import NOBODY, Searchable, pair_with_points, write_nearest
+from nearkin._rule.nearest import NOBODY, Searchable, pair_with_points, writing_nearest
 from nearkin._rule.responses import Responses
 from nearkin._rule.rule import Rule
 from nearkin._runtime.arrays import Floats, Ints
@@ -258,7 +258,7 @@ def _call_weights(
     """A caller's weights for the k nearest rows' distances, as scikit-learn asks for them."""
     queries = len(lists.start)
     distances, rows = np.empty((queries, k)), np.empty((queries, k), np.int64)
-    write_nearest(Batch(np.arange(queries), lists), groups, own, distances, rows)
+    writing_nearest(Batch(np.arange(queries), lists), groups, own, distances, rows)()
     given = np.asarray(ask_weights(weights, distances), np.float64)
     if given.shape != distances.shape or not np.isfinite(given).all():
         raise NearkinError(

@@ -49,7 +49,7 @@ class kernel(Generic[Parameters, Result]):
 
     def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         if self._compiled is None:
-            if _is_worth_interpreting(args):
+            if is_interpreting() and _count_cells(args) <= _INTERPRETED_CELLS:
                 return _interpret(self._function, args)
             self._compiled = _dispatcher(self._function)
         return self._compiled(*args, **kwargs)
@@ -73,10 +73,9 @@ def interpreting_small_jobs() -> Iterator[None]:
         _interpreter.seconds_left = 0.0
 
 
-def _is_worth_interpreting(args: tuple[Any, ...]) -> bool:
-    if getattr(_interpreter, "seconds_left", 0.0) <= 0.0 or "numba" in sys.modules:
-        return False
-    return _count_cells(args) <= _INTERPRETED_CELLS
+def is_interpreting() -> bool:
+    """Whether a small job can still be done without loading Numba."""
+    return getattr(_interpreter, "seconds_left", 0.0) > 0.0 and "numba" not in sys.modules
 
 
 def _count_cells(value: Any) -> int:

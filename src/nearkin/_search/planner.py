@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from nearkin._kernels.rank import Reach
+from nearkin._runtime.jit import is_interpreting
 from nearkin._search import costs
 from nearkin._search.dimension import estimate_dimension
 from nearkin._search.engine import Engine, SweepEngine
@@ -19,7 +20,8 @@ from nearkin._search.points import Points
 ENGINES: tuple[str, ...] = ("scan", "skim", "tree", "fine_tree", "sweep")
 # A job shorter than this, in nanoseconds, cannot repay looking at the data.
 _WORTH_PROBING = 4e6
-_WORTH_SCREENING = 1e4
+# A sweep shorter than the first cannot repay a screen; nor one under the second, loading Numba.
+_WORTH_SCREENING, _WORTH_LOADING = 1e4, 3e5
 
 
 class Plan(NamedTuple):
@@ -79,12 +81,14 @@ class Planner:
     ) -> Plan:
         points, allowed = self._points, ENGINES[first:]
         if self._forced is None:
-            if queries * costs.sweep_query_time(points, reach.k) < _WORTH_SCREENING:
+            if queries * costs.sweep_query_time(points, reach.k) < (
+                _WORTH_LOADING if is_interpreting() else _WORTH_SCREENING
+            ):
                 return built or Plan("sweep")
-            skim_time = queries * _query_time(Plan("skim"), points, reach, 0.0, together)
-            is_short = skim_time < costs.TREE_SETUP + costs.tree_build_time(points)
-            if is_short and "skim" in allowed and _can_skim(points):
-                return built or Plan("skim")
+            plain = Plan("skim" if "skim" in allowed and _can_skim(points) else "sweep")
+            plain_time = queries * _query_time(plain, points, reach, 0.0, together)
+            if plain_time < costs.TREE_SETUP + costs.tree_build_time(points):
+                return built if built and built.size else plain
         usable = [engine for engine in allowed if _CAN_SERVE[engine](points)]
         if "tree" in usable and self._forced != "fine_tree":
             usable.remove("fine_tree")

@@ -19,6 +19,7 @@ class SingleSearch:
     """For one thread. It serves `uses` queries; a new one then lets the planner think again."""
 
     def __init__(self, index: Index, reach: Reach, query: Floats, threads: int) -> None:
+        self.index = index
         self.uses = min(max(_FEWEST_USES, index.planner.asked.get(0, 0)), _MOST_USES)
         engine = index.planner.engine_for(self.uses, reach, threads, together=1)
         self._query = np.array(query, np.float64)

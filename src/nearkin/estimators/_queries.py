@@ -8,7 +8,6 @@ from scipy import sparse
 from sklearn import get_config
 
 from nearkin._predictor import Predictor
-from nearkin._rule import nearest_k
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin.errors import NearkinError
 from nearkin.estimators._base import NeighborsEstimator
@@ -33,8 +32,7 @@ class NearestQueries(NeighborsEstimator):
         k = fitted.rule.k if n_neighbors is None else n_neighbors
 
         def answer(predictor: Predictor, codes: Any, own_rows: Ints | None) -> tuple[Floats, Ints]:
-            placed, points = predictor.place(predictor.recipe.parts[0].space, codes)
-            return nearest_k(placed.searched, points, k, own_rows, self.n_jobs)
+            return predictor.nearest(codes, k, own_rows)
 
         distances, rows = self._answer(X, answer)
         return distances, rows if fitted.kept is None else fitted.kept[rows]
