@@ -145,6 +145,16 @@ def test_margins_hold_at_their_edge(power, columns, spacing):
         assert screened == [exact] * 3
 
 
+@pytest.mark.parametrize(("run", "rotated"), [(1, 0), (8, 8), (32, 32)])
+def test_the_scan_rotates_runs_of_like_columns(run, rotated):
+    rng = np.random.default_rng(run)
+    both = np.repeat(rng.normal(size=(2100, 139)), run, axis=1)[:, :139]
+    both += rng.normal(size=both.shape) / 20
+    check_engines(both[:2000], both[2000:], Metric(), Reach(4, 1e-10), ("scan", "sweep"))
+    planner = Index(both, Metric(), engine="scan").planner
+    assert planner.engine_for(1, Reach(1, 0.0), 1)._rounder.grid.rotated == rotated
+
+
 def test_worst_case_rounding_in_the_scan():
     """Each coordinate lies half a grid step out, in the direction that misleads the most."""
     rows = np.random.default_rng(0).normal(size=(4000, 16))

@@ -16,6 +16,7 @@ from nearkin._runtime.jit import helper, kernel
 
 # Twice this length, squared, still fits an int32.
 LONGEST = 23_000.0
+ROTATIONS = (8, 32)
 
 
 class Grid(NamedTuple):
@@ -25,7 +26,9 @@ class Grid(NamedTuple):
     factor: Floats
     place: Ints  # int64: each column's first place, and the end; empty where all are numbers
     order: Ints  # uint32: the places, most varied first; empty to leave them as they come
-    rotates: bool = False  # Euclidean only: whether each eight numbers are rotated first
+    rotated: int = (
+        0  # Euclidean only: one of ROTATIONS, if runs of so many numbers are rotated first
+    )
 
 
 class Rounded(NamedTuple):
@@ -36,31 +39,55 @@ class Rounded(NamedTuple):
 
 
 @helper
-def _rotate(values: Vector) -> Vector:
-    """The Walsh-Hadamard transform: it keeps distances, and gathers what like columns share."""
-    lane = simd.lane_numbers(8)
-    other = simd.partners(values, 1)
-    values = simd.where((lane & 1) == 0, values + other, other - values)
-    other = simd.partners(values, 2)
-    values = simd.where((lane & 2) == 0, values + other, other - values)
-    other = simd.partners(values, 4)
-    return simd.where((lane & 4) == 0, values + other, other - values) * math.sqrt(1 / 8)
+def _mix(values: Vector, other: Vector, bit: int) -> Vector:
+    return simd.where((simd.lane_numbers(values) & bit) == 0, values + other, other - values)
 
 
 @helper
-def _round_numbers(norm: int, row: Floats, grid: Grid, places: Ints) -> tuple[float, float]:
+def _rotate_eights(values: Vector) -> Vector:
+    """The Walsh-Hadamard transform: it keeps distances, and gathers what like columns share."""
+    values = _mix(values, simd.partners(values, 1), 1)
+    values = _mix(values, simd.partners(values, 2), 2)
+    return _mix(values, simd.partners(values, 4), 4) * math.sqrt(1 / 8)
+
+
+@helper
+def _scaled(row: Array, grid: Grid, at: int, lanes: Vector) -> Vector:
+    gaps = simd.convert(simd.load(row, at, lanes), np.float64) - simd.load(grid.center, at, lanes)
+    exact = gaps * simd.load(grid.factor, at, lanes)
+    return _rotate_eights(exact) if grid.rotated else exact
+
+
+@helper
+def _round_run(norm: int, exact: Vector, places: Ints, at: int) -> tuple[Vector, Vector]:
+    nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
+    simd.store(places, at, simd.convert(nearest, np.int16))
+    rest = simd.magnitude(exact - nearest)
+    return nearest * nearest, rest if norm == MANHATTAN else rest * rest
+
+
+@helper
+def _quartered(values: Vector) -> Vector:
+    first, second = simd.halves(values)
+    first, second = simd.halves(first + second)
+    return first + second
+
+
+@helper
+def _round_numbers(norm: int, row: Array, grid: Grid, places: Ints) -> tuple[float, float]:
     """Returns the squared length, and the residual's length to the norm's power."""
     lengths = residuals = simd.splat(0.0, 8)
-    whole = len(row) - len(row) % 8
-    for i in range(0, whole, 8):
-        values = simd.convert(simd.load(row, i, 8), np.float64)
-        exact = (values - simd.load(grid.center, i, 8)) * simd.load(grid.factor, i, 8)
-        exact = _rotate(exact) if grid.rotates else exact
-        nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
-        simd.store(places, i, simd.convert(nearest, np.int16))
-        rest = simd.magnitude(exact - nearest)
-        lengths = lengths + nearest * nearest
-        residuals = residuals + (rest if norm == MANHATTAN else rest * rest)
+    long, whole = len(row) & -32, len(row) & -8
+    for i in range(0, long, 32):
+        exact = _scaled(row, grid, i, simd.splat(0.0, 32))
+        if grid.rotated == 32:
+            exact = _mix(exact, simd.partners(exact, 8), 8)
+            exact = _mix(exact, simd.partners(exact, 16), 16) * 0.5
+        squares, rest = _round_run(norm, exact, places, i)
+        lengths, residuals = lengths + _quartered(squares), residuals + _quartered(rest)
+    for i in range(long, whole, 8):
+        more, rests = _round_run(norm, _scaled(row, grid, i, lengths), places, i)
+        lengths, residuals = lengths + more, residuals + rests
     length, residual = simd.real_sum(lengths), simd.real_sum(residuals)
     for i in range(whole, len(row)):
         length, residual = _round_one(

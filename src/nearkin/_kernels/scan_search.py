@@ -51,6 +51,7 @@ _STRIP_BYTES = 160_000
 # Stopping early needs all of a tile's rows to be far, so it is tried later than for a typical one.
 _CAUTION = 1.3
 _LANE_BITS = 4
+MOST_STAGES = 8
 # The lines of a group's `counts`, and of its `limits`.
 _SIZE, _CUT_AT = range(2)
 _AS_KEY, _AS_DISTANCE = range(2)
@@ -87,6 +88,7 @@ class Group(NamedTuple):
     to_center: Array  # float32 (cells, padded queries)
     counts: Ints  # int32 (2, padded queries): pool size, and the size at which to cut
     floor: Ints  # int32: the score that a row must beat
+    stage_floor: Ints  # int32, MOST_STAGES a query: the same for a score with the row's tail added
     limits: Array  # float32 (2, padded queries): the limit as a key, and as a distance
     active: Ints  # uint32: the queries that need the current cell
     first_stage: Ints  # int32, beside `active`: where stopping is first worth trying
@@ -111,19 +113,27 @@ def _pool(group: Group, query: int) -> Pool:
 
 
 @helper
+def _set_floor(group: Group, query: int, floor: int) -> None:
+    group.floor[query] = floor
+    for stage in range(group.tails.shape[1]):
+        tail = group.tails[query >> _LANE_BITS, stage, query & (LANES - 1)]
+        group.stage_floor[query * MOST_STAGES + stage] = floor - tail
+
+
+@helper
 def _set_limit(group: Group, query: int, limit: float, slack: Slack) -> None:
     # The two added cover the dropped bits in the distances to the centre and to the row.
     group.limits[_AS_KEY, query] = limit
     group.limits[_AS_DISTANCE, query] = key_distance(limit, slack) * 1.00001 + 2.0
-    group.floor[query] = (
-        math.floor((group.rounded.size[query] - min(limit, _LARGEST_KEY)) / 2.0) - 1
+    _set_floor(
+        group, query, math.floor((group.rounded.size[query] - min(limit, _LARGEST_KEY)) / 2.0) - 1
     )
 
 
 @helper
 def _give_up(group: Group, query: int, reason: int) -> None:
     group.counts[_SIZE, query] = reason
-    group.floor[query] = _CLOSED
+    _set_floor(group, query, _CLOSED)
     group.limits[_AS_DISTANCE, query] = math.nan  # within reach of no cell
 
 
@@ -160,10 +170,8 @@ def _score_block(
         tail = simd.load(cells.tails[uint64(block)], stage * LANES, LANES)
         best = _best_lead(tail & 0, 0)
         for i in range(TILE):
-            query_tail = group.tails[
-                queries[i] >> _LANE_BITS, uint64(stage), queries[i] & (LANES - 1)
-            ]
-            best = greater(best, _best_lead(scores[i] + tail, group.floor[queries[i]] - query_tail))
+            floor = group.stage_floor[queries[i] * MOST_STAGES + stage]
+            best = greater(best, _best_lead(scores[i] + tail, floor))
         if not simd.count_lanes(best > 0):
             return False, scores
     scores = add_scores(norm, scores, lines, rows, done, len(lines) - 1)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._kernels import simd
-from nearkin._kernels.casts import float32, int32, int64, uint64
+from nearkin._kernels.casts import float32, int32
 from nearkin._kernels.distance import MANHATTAN
 from nearkin._kernels.pool import LANES
 from nearkin._kernels.scan_round import Rounded
@@ -78,14 +78,16 @@ def begin_scores(block: Ints) -> Scores:
 def add_scores(norm: int, scores: Scores, block: Ints, rows: Tile, first: int, last: int) -> Scores:
     """Add these pairs. Once all are in, a row's score is half of its size less the distance."""
     a, b, c, d, e, f = scores
-    for pair in range(uint64(first), uint64(last)):
-        across = simd.load(block, (int64(pair) + 1) * LANES, LANES)
+    pair, line = first, (first + 1) * LANES
+    while pair < last:
+        across = simd.load(block, line, LANES)
         a = a + _sum_pairs(norm, across, simd.splat(rows[0][pair], LANES))
         b = b + _sum_pairs(norm, across, simd.splat(rows[1][pair], LANES))
         c = c + _sum_pairs(norm, across, simd.splat(rows[2][pair], LANES))
         d = d + _sum_pairs(norm, across, simd.splat(rows[3][pair], LANES))
         e = e + _sum_pairs(norm, across, simd.splat(rows[4][pair], LANES))
         f = f + _sum_pairs(norm, across, simd.splat(rows[5][pair], LANES))
+        pair, line = simd.opaque(pair + 1), line + LANES
     return a, b, c, d, e, f
 
 

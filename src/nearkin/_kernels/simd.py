@@ -33,6 +33,10 @@ def address_of(context: Any, builder: Any, kinds: Any, values: Any, vector: Any)
     return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
 
+def _count_of(lanes: Any) -> int:
+    return int(lanes.lanes if isinstance(lanes, VectorType) else lanes.literal_value)
+
+
 def _join(builder: Any, parts: list[Any]) -> Any:
     """Vectors of one width, laid end to end."""
     lanes = len(parts) * parts[0].type.count
@@ -58,9 +62,7 @@ def _mask_bits(builder: Any, mask: Any) -> Any:
 @intrinsic
 def load(typer: Any, array: Any, index: Any, lanes: Any) -> Any:
     """`lanes` is a count, or a vector to match."""
-    result = VectorType(
-        array.dtype, lanes.lanes if isinstance(lanes, VectorType) else lanes.literal_value
-    )
+    result = VectorType(array.dtype, _count_of(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(result)
@@ -133,6 +135,17 @@ def item_bytes(typer: Any, array: Any) -> Any:
 
 
 @intrinsic
+def opaque(typer: Any, number: Any) -> Any:
+    """The same number, at no cost. It keeps LLVM from turning one index into many pointers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        return builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", values, side_effect=False)
+
+    return number(number), emit
+
+
+@intrinsic
 def splat(typer: Any, value: Any, lanes: Any) -> Any:
     """`value` in every lane."""
 
@@ -144,7 +157,8 @@ def splat(typer: Any, value: Any, lanes: Any) -> Any:
 
 @intrinsic
 def lane_numbers(typer: Any, lanes: Any) -> Any:
-    result = VectorType(types.int32, lanes.literal_value)
+    """`lanes` is a count, or a vector to match."""
+    result = VectorType(types.int32, _count_of(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return ir.Constant(context.get_value_type(result), list(range(result.lanes)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin._kernels.distance import EUCLIDEAN
 from nearkin._kernels.pool import LANES
-from nearkin._kernels.scan_round import LONGEST, Grid, Rounded, round_for
+from nearkin._kernels.scan_round import LONGEST, ROTATIONS, Grid, Rounded, round_for
 from nearkin._kernels.scan_search import Stages
 from nearkin._kernels.scan_tile import measure_tails
 from nearkin._runtime.arrays import Floats, Ints, aligned_empty
@@ -19,7 +19,7 @@ _HEADROOM = 3.0
 # Stretching it any farther would leave too few steps for the ordinary rows.
 _MOST_OVER_MEDIAN = 20.0
 # A tile may stop once it has met these shares of the variation, if that saves this many pairs.
-_STAGE_SHARES, _LEAST_SAVING = (0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85), 12
+_STAGE_SHARES, _LEAST_SAVING = (0.3, 0.45, 0.6, 0.75, 0.88), 12
 _SAMPLE = 128
 
 
@@ -60,12 +60,13 @@ class Rounder:
         order, share = self._variation(sample)
         if self._points.norm == EUCLIDEAN and not self._points.has_categories:
             # Where adjacent columns are alike, as in images and signals, rotating them pays.
-            plain, self.grid = self.grid, self.grid._replace(rotates=True)
-            rotated = self._variation(sample)
-            if rotated[1].mean() > 1.02 * share.mean():
+            for size in ROTATIONS:
+                before, self.grid = self.grid, self.grid._replace(rotated=size)
+                rotated = self._variation(sample)
+                if rotated[1].mean() <= 1.02 * share.mean():
+                    self.grid = before
+                    break
                 order, share = rotated
-            else:
-                self.grid = plain
         end = np.unique(np.searchsorted(share, _STAGE_SHARES) // 4 * 4 + 4)
         end = end[end + _LEAST_SAVING <= len(share)]
         self.grid = self.grid._replace(order=order.astype(np.uint32))

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin._kernels.neighborhoods import Part
 from nearkin._kernels.pool import LANES, SMALL_POOL
 from nearkin._kernels.rank import Reach
-from nearkin._kernels.scan_search import Group, scan_for
+from nearkin._kernels.scan_search import MOST_STAGES, Group, scan_for
 from nearkin._kernels.scan_tile import TILE, pack_blocks
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.threads import run_rows
@@ -71,6 +71,7 @@ class ScanEngine(ScreenEngine):
             to_center=np.empty((len(self._cells.centers), padded), np.float32),
             counts=np.empty((2, padded), np.int32),
             floor=np.empty(padded, np.int32),
+            stage_floor=np.empty(padded * MOST_STAGES, np.int32),
             limits=np.empty((2, padded), np.float32),
             active=np.empty(padded + LANES, np.uint32),
             first_stage=np.empty(padded + LANES, np.int32),
