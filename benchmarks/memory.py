@@ -162,7 +162,14 @@ def show_working() -> None:
     rows, queries = (side / 4 for side in drawn(2, max(counts)))
     fits = {"regressor": regressor, "classifier": classifier, "neighbours": neighbors}
     fits |= {name: partial(neighbors, metric=name) for name in ("haversine", "mahalanobis")}
-    for name, fit in fits.items():
+    cases = [Case(name, fit, rows, queries) for name, fit in fits.items()]
+    mixed = as_table(rows, 6), as_table(queries, 6)
+    cases += [
+        Case("fit with k, categories", partial(table_model, k=5), *mixed),
+        Case("frame regressor, categories", regressor, *mixed),
+        Case("imputer", imputer, with_blanks(rows), with_blanks(queries)),
+    ]
+    for name, fit, rows, queries, _ in cases:
         answer = fit(rows)
         output = np.asarray(answer(queries[:QUERIES])).nbytes / QUERIES
         peaks = [peak_of(partial(answer, queries[:count])) - output * count for count in counts]

@@ -1,7 +1,7 @@
 """One search for a table's rows, and the predictions, intervals and sets that follow from it."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -79,21 +79,30 @@ def answer_table(model: "Model", table: "Table", with_spread: bool = False) -> A
     return Answers(model, table, answered, codes, estimates, findings)
 
 
-def answer_every_row(model: "Model", rows: Any, with_spread: bool = False) -> Answers:
+def answer_every_row(
+    model: "Model", rows: Any, result: Callable[[Answers], Array], with_spread: bool = False
+) -> Array:
     """For results that have no room for notes: a blank row is an error, and findings a warning."""
     if isinstance(rows, dict) and (answers := _answer_plain_row(model, rows, with_spread)):
-        return answers
-    table = _tables.read_table(rows)
-    answers = answer_table(model, table, with_spread)
-    if missing := len(table) - len(answers.answered):
+        return result(answers)
+    results, summary, missing, first_missing = [], Summary(), 0, ""
+    for table in _tables.in_batches(_tables.read_table(rows), model.schema.features):
+        answers = answer_table(model, table, with_spread)
+        summary.add(answers.findings)
+        missing += len(table) - len(answers.answered)
+        if missing:
+            first_missing = first_missing or table.where(answers.findings[0].rows[0])
+        else:
+            results.append(result(answers))
+        del answers
+    if missing:
         others = f" So are {missing - 1:,} more rows." if missing > 1 else ""
         raise NearkinError(
-            f"{table.where(answers.findings[0].rows[0])} is blank in every feature, so there is "
-            f"nothing to compare.{others} Fill in a value, or use predict_table, "
-            "which leaves such rows blank."
+            f"{first_missing} is blank in every feature, so there is nothing to compare.{others} "
+            "Fill in a value, or use predict_table, which leaves such rows blank."
         )
-    warn_of(answers.findings, stacklevel=4)
-    return answers
+    warn_of(summary, stacklevel=4)
+    return results[0] if len(results) == 1 else np.concatenate(results)
 
 
 def _answer_plain_row(model: "Model", row: dict[Any, Any], with_spread: bool) -> Answers | None:
@@ -109,10 +118,9 @@ def _answer_plain_row(model: "Model", row: dict[Any, Any], with_spread: bool) ->
     return Answers(model, None, _ONLY_ROW, codes, estimates, [])
 
 
-def warn_of(findings: list[Finding], stacklevel: int) -> None:
-    if findings:
-        text = " ".join(Summary().add(findings).lines())
-        warnings.warn(text, NearkinWarning, stacklevel=stacklevel)
+def warn_of(summary: Summary, stacklevel: int) -> None:
+    if lines := summary.lines():
+        warnings.warn(" ".join(lines), NearkinWarning, stacklevel=stacklevel)
 
 
 @contextmanager

@@ -10,8 +10,8 @@ import numpy as np
 
 from nearkin import _tables
 from nearkin._fitting import make_trial
-from nearkin._model.answers import answer_every_row, warn_of
-from nearkin._model.checks import Checks
+from nearkin._model.answers import Answers, answer_every_row, warn_of
+from nearkin._model.checks import Checks, Summary
 from nearkin._model.schema import Schema
 from nearkin._predictor import Predictor, Training
 from nearkin._rule import Vote
@@ -83,22 +83,22 @@ class Model:
 
     def predict(self, rows: Any) -> Array:
         """A number, a rate or a class for each row."""
-        return answer_every_row(self, rows).predictions()
+        return answer_every_row(self, rows, Answers.predictions)
 
     def predict_proba(self, rows: Any) -> Floats:
         """The probability of each of `classes`, for each row."""
         self._require_classes("predict_proba", instead="predict or predict_interval")
-        return self.votes[0].level(answer_every_row(self, rows).estimates.mean)
+        return answer_every_row(self, rows, lambda each: self.votes[0].level(each.estimates.mean))
 
     def predict_interval(self, rows: Any, coverage: float = 0.9) -> Floats:
         """Lower and upper bounds that hold about `coverage` of new rows' responses; shape (rows, 2)."""
         self._require_number("predict_interval", instead="predict_set")
-        return answer_every_row(self, rows, with_spread=True).intervals(coverage)
+        return answer_every_row(self, rows, lambda each: each.intervals(coverage), with_spread=True)
 
     def predict_set(self, rows: Any, coverage: float = 0.9) -> Bools:
         """For each of `classes`, whether it is in a set that holds the true one `coverage` of the time."""
         self._require_classes("predict_set", instead="predict_interval")
-        return answer_every_row(self, rows).sets(coverage)
+        return answer_every_row(self, rows, lambda each: each.sets(coverage))
 
     def predict_quantiles(self, rows: Any, quantiles: Sequence[float]) -> Array:
         """Weighted quantiles of the neighbours' responses; shape (rows, quantiles)."""
@@ -107,8 +107,10 @@ class Model:
         levels = np.atleast_1d(quantiles)
         for level in levels.tolist():
             check_number("Each quantile", level, 0.0, 1.0)
-        codes = answer_every_row(self, rows).codes
-        found = self.predictor.quantiles(codes, levels.astype(np.float64))
+        shares = levels.astype(np.float64)
+        found = answer_every_row(
+            self, rows, lambda each: self.predictor.quantiles(each.codes, shares)
+        )
         return found if self.schema.classes is None else self.schema.classes[found.astype(np.int64)]
 
     def predict_table(self, rows: Any, interval: float | None = None) -> Any:
@@ -120,7 +122,7 @@ class Model:
         from nearkin._model.results import tabulate
 
         results, findings = tabulate(self, _tables.read_table(rows), interval)
-        warn_of(findings, stacklevel=3)
+        warn_of(Summary().add(findings), stacklevel=3)
         return _tables.like_caller(results, rows)
 
     def evaluate(self, rows: Any, coverage: float = 0.9) -> "Evaluation":

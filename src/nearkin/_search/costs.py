@@ -31,7 +31,8 @@ def skim_query_time(values: Array, norm: int, k: int, together: int, capped: boo
 
 
 def tree_build_time(points: Points) -> float:
-    return len(points) * (42.0 + 5.0 * points.columns)
+    out_of_cache = min(1.0, len(points) / 6e5)
+    return len(points) * (42.0 + 14.0 * out_of_cache + 5.0 * points.columns)
 
 
 def tree_query_time(points: Points, keys: float, k: int) -> float:

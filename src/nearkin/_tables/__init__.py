@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nearkin._tables.codes import Encoded as Encoded
     from nearkin._tables.codes import Unseen as Unseen
     from nearkin._tables.codes import encode as encode
+    from nearkin._tables.codes import in_batches as in_batches
     from nearkin._tables.column import Column as Column
     from nearkin._tables.column import encode_row as encode_row
     from nearkin._tables.features import Features as Features
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from nearkin._tables.writing import write_table as write_table
 
 _NAMES = {
-    "codes": ("Encoded", "Unseen", "encode"),
+    "codes": ("Encoded", "Unseen", "encode", "in_batches"),
     "column": ("Column", "encode_row"),
     "features": ("Features", "choose_features"),
     "frames": ("like_caller",),

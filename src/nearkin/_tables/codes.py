@@ -1,7 +1,7 @@
 """Encoding a table with the columns that a model remembers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,8 @@ from nearkin._tables.numbers import holds_numbers, to_numbers
 from nearkin._tables.spelling import quote
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
+
+_CELLS_IN_BATCH, _FEWEST_IN_BATCH, _MOST_IN_BATCH = 8_000_000, 20_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,27 @@ class Encoded:
 def encode(table: Table, columns: Sequence[Column]) -> Encoded:
     """Read the named columns as the kinds that training found."""
     owners = _match_names(table, columns)
-    if has_lost_threads() and not all(
-        _is_typed(Cells(table, name), owners[name]) for name in owners
-    ):
+    if has_lost_threads() and not _are_typed(table, owners):
         encoded, readings = _encode_parsing(table, owners)
         table.readings.update(readings)
         return encoded
     return _encode_all(table, owners)
+
+
+def in_batches(table: Table, columns: Sequence[Column]) -> Iterator[Table]:
+    """A long table in parts, so that its codes are never all held. Text is best parsed whole."""
+    size = max(_FEWEST_IN_BATCH, min(_MOST_IN_BATCH, _CELLS_IN_BATCH // len(columns)))
+    if len(table) <= size or not _are_typed(table, _match_names(table, columns)):
+        yield table
+        return
+    for start in range(0, len(table), size):
+        part = slice(start, start + size)
+        values = {name: cells[part] for name, cells in table.columns.items()}
+        yield replace(table, columns=values, row_numbers=table.row_numbers[part])
+
+
+def _are_typed(table: Table, owners: dict[str, Column]) -> bool:
+    return all(_is_typed(Cells(table, name), column) for name, column in owners.items())
 
 
 def _is_typed(cells: Cells, column: Column) -> bool:
