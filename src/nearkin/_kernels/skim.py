@@ -47,7 +47,7 @@ from nearkin._runtime.jit import helper, kernel
 # A pool keeps this much free: for a block, and for the vector that may be written past it.
 _SPARE = BLOCK + LANES
 _FEW_QUERIES = 32
-# So few queries take less time than packing does, which then fetches the next strip instead.
+# Fewer queries than this take less time than packing, so it is packing that fetches the next strip.
 _FEWEST_FETCHING = 7
 # One query on rows this long does not repay packing; nor do two on rows four times as long.
 _LONG_ROW = 24
