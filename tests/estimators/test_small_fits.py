@@ -4,16 +4,19 @@ import pickle
 import tracemalloc
 import zlib
 
+import joblib
 import numpy as np
 import oracle
 import pytest
 from numpy.testing import assert_array_equal
 
+import nearkin
 from nearkin import KNeighborsRegressor, NearestNeighbors, NearkinError
 from nearkin._kernels.distance import EUCLIDEAN
 from nearkin._rule import nearest_k
 from nearkin._search import Index, Metric
 from nearkin._search.skim import search_directly
+from nearkin.estimators._checked import CHECKED
 
 X, Q = oracle.draw("normal", 0, 200, 9, 3)
 
@@ -96,6 +99,34 @@ def test_one_row_at_a_time(kind, columns):
     )
     with pytest.raises(NearkinError, match="whole number"):
         fitted.kneighbors(queries[:1], 5.0)
+
+
+def test_many_values_of_k_leave_no_arrays_behind():
+    fitted = NearestNeighbors().fit(np.tile(X, (1, 2)).tolist())
+    query = np.tile(Q[:1], (1, 2))
+    for _ in range(3):
+        fitted.kneighbors(query, 200)
+    tracemalloc.start()
+    for k in np.repeat(range(1, 200), 2):
+        fitted.kneighbors(query, k)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 2e6
+
+
+def test_joblib_saves_the_rows_once(tmp_path):
+    rows = oracle.draw("normal", 0, 5000, 0, 20)[0]
+    fitted = KNeighborsRegressor().fit(rows, rows[:, 0])
+    expected = fitted.predict(rows[:1])
+    joblib.dump(fitted, tmp_path / "saved")
+    assert (tmp_path / "saved").stat().st_size < 1.2 * rows.nbytes
+    assert joblib.load(tmp_path / "saved").predict(rows[:1]) == expected
+
+
+@pytest.mark.parametrize("name", [name for name in nearkin.__all__ if "Neighbors" in name])
+def test_every_setting_is_remembered_or_read_at_each_fit(name):
+    read_each_time = {"class_weight", "cost", "mode", "outlier_label"}
+    assert set(getattr(nearkin, name)().get_params()) <= {*CHECKED, *read_each_time}
 
 
 def test_settings_that_compare_equal_are_checked_apart():

@@ -16,11 +16,7 @@ TABLE = TABLE.assign(amount=TABLE.x + rng.normal(size=100), label=TABLE.x > 0)
 
 @pytest.fixture
 def shorten_batches(monkeypatch):
-    def shorten():
-        monkeypatch.setattr(codes, "_FEWEST_IN_BATCH", 30)
-        monkeypatch.setattr(codes, "_MOST_IN_BATCH", 30)
-
-    return shorten
+    return lambda: monkeypatch.setattr(codes, "rows_per_round", lambda columns: 30)
 
 
 def fit(target):

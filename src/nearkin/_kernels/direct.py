@@ -69,6 +69,7 @@ def direct_for(norm: int) -> Callable[..., Any]:
         k, columns, together = rows.shape[1], points.shape[1], min(len(queries), _TOGETHER)
         room = min(2 * k + _ROOM_FOR_TIES, len(points) * 5 // 4 + 2)
         entries = len(points) if len(points) <= _MOST_MEASURED else room
+        # What `_plain_terms` and `_lay_out` carve.
         own_bytes = 28 * columns + 32 * entries + 10 * LINE
         if own_bytes + skim_bytes(together, columns, room) > len(arena) or not all_finite(queries):
             return False

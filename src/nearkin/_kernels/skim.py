@@ -76,7 +76,7 @@ def _strip_rows(queries: int, columns: int) -> int:
 
 @helper
 def skim_bytes(queries: int, columns: int, room: int) -> int:
-    """The arena that `skim` needs, to keep `room` candidates for each query."""
+    """The arena that `skim` needs, to keep `room` candidates for each query: all of `_lay_out`."""
     strip = 4 * _strip_rows(queries, columns) * columns + 16 * (columns + SIDE)
     fixed = 4 * (SIDE * BLOCK + 3 * (_MOST_ROWS + BLOCK) + 2 * SMALL_POOL) + 14 * LINE
     return strip + fixed + queries * (4 * columns + 8 * (room + _SPARE) + 28)

@@ -52,8 +52,9 @@ class Predictor:
         if index is not None:
             self._placed = {part.space: Placed(None, index, {}) for part in recipe.parts}
         self._expected: Floats | None = None
-        # Quick paths that no thread is using: by k, or by a part and the width of its totals.
-        self._idle: dict[int | tuple[Part, int], list[Any]] = {}
+        # Quick paths that no thread is using: by a part and the width of its totals, or for `nearest`.
+        self._idle: dict[tuple[Part, int] | None, list[Any]] = {}
+        self._last_k = 0
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": {}}
@@ -148,12 +149,15 @@ class Predictor:
         """`nearest_k` in the first part's space."""
         placed, points = self.place(self.recipe.parts[0].space, codes)
         index: Any = placed.searched
-        if points.shape[0] == 1 and own_rows is None and _suits_single(index):
+        # Only a k that is asked for twice running is worth the arrays.
+        check_k(k)
+        is_repeated, self._last_k = k == self._last_k, k
+        if is_repeated and points.shape[0] == 1 and own_rows is None and _suits_single(index):
             check_k(k, index.rows)
-            idle = self._idle.setdefault(int(k), [])
-            single = _take_unspent(idle, index) or SingleNearest(
-                index, int(k), points, count_threads(self.n_jobs)
-            )
+            idle = self._idle.setdefault(None, [])
+            single = _take_unspent(idle, index)
+            if single is None or single.k != k:
+                single = SingleNearest(index, int(k), points, count_threads(self.n_jobs))
             found = single.find(points)
             idle.append(single)
             if found:
@@ -279,7 +283,10 @@ class Predictor:
 
 
 def _suits_single(index: Searchable) -> bool:
-    """Whether earlier queries show that the quick path may be worth setting up."""
+    """Whether earlier queries show that the quick path may be worth setting up.
+
+    It goes round `search`, so it cannot serve a subclass that checks the queries there.
+    """
     return type(index) is Index and bool(index.planner.asked)
 
 

@@ -43,7 +43,7 @@ class SingleNearest:
     """`nearest_k` for one query at a time, on one thread."""
 
     def __init__(self, index: Index, k: int, query: Floats, threads: int) -> None:
-        self.search = SingleSearch(index, Reach(k, 0.0), query, threads)
+        self.k, self.search = k, SingleSearch(index, Reach(k, 0.0), query, threads)
         self._distances, self._rows = np.empty((1, k)), np.empty((1, k), np.int64)
         batch = Batch(ONLY_QUERY, self.search.lists)
         self._write = hurried(

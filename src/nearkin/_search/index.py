@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin._kernels.neighborhoods import Groups
 from nearkin._kernels.rank import Reach
-from nearkin._runtime.arrays import Array
+from nearkin._runtime.arrays import Array, rows_per_round
 from nearkin._runtime.progress import listener
 from nearkin._runtime.threads import count_threads
 from nearkin._search.job import Batch, Job
@@ -16,7 +16,6 @@ from nearkin._search.points import Points
 
 # Queries are put in order so many at a time, which bounds the memory that takes.
 _QUERIES_PER_ROUND = 500_000
-_CELLS_CONVERTED, _FEWEST_CONVERTED = 4_000_000, 10_000
 
 
 class Index:
@@ -69,9 +68,7 @@ class Index:
         job = Job(self.points, reach, consume, threads, cells)
         chosen = self.planner.engine_for(len(queries), reach, threads)
         listener().begin(len(queries))
-        size = _QUERIES_PER_ROUND
-        if not _is_ready(queries):
-            size = min(size, max(_FEWEST_CONVERTED, _CELLS_CONVERTED // queries.shape[1]))
+        size = _QUERIES_PER_ROUND if _is_ready(queries) else rows_per_round(queries.shape[1])
         for start in range(0, len(queries), size):
             some, engine = _ready(queries[start : start + size]), chosen
             declined = job.run(chosen, np.arange(start, start + len(some)), some)

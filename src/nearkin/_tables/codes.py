@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.arrays import Floats, Ints, rows_per_round
 from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
 from nearkin._tables.cells import Cells, each_column
 from nearkin._tables.column import UNSEEN, Column
@@ -16,8 +16,6 @@ from nearkin._tables.numbers import holds_numbers, to_numbers
 from nearkin._tables.spelling import quote
 from nearkin._tables.table import Table
 from nearkin.errors import NearkinError
-
-_CELLS_IN_BATCH, _FEWEST_IN_BATCH, _MOST_IN_BATCH = 8_000_000, 20_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def encode(table: Table, columns: Sequence[Column]) -> Encoded:
 
 def in_batches(table: Table, columns: Sequence[Column]) -> Iterator[Table]:
     """A long table in parts, so that its codes are never all held. Text is best parsed whole."""
-    size = max(_FEWEST_IN_BATCH, min(_MOST_IN_BATCH, _CELLS_IN_BATCH // len(columns)))
+    size = rows_per_round(len(columns))
     if len(table) <= size or not _are_typed(table, _match_names(table, columns)):
         yield table
         return

@@ -9,12 +9,15 @@ from nearkin._rule import Rule
 from nearkin._tuning.settings import Settings
 from nearkin.estimators._metrics import Distance
 
+# What may change without a new fit; all but the last, `n_jobs`, change the rule.
 _CHANGEABLE = ("n_neighbors", "radius", "weights", "ties", "tie_tolerance", "n_jobs")
 changeable_settings = attrgetter(*_CHANGEABLE)
-_all_settings = attrgetter(
+# All that a check may read.
+CHECKED = (
     *_CHANGEABLE, "vote_ties", "adjust", "random_state", "algorithm", "leaf_size", "metric", "p",
     "metric_params", "scale",
 )  # fmt: skip
+_checked_settings = attrgetter(*CHECKED)
 
 
 class Checked(NamedTuple):
@@ -36,7 +39,7 @@ def _place_for(kind: type, *settings: Any) -> list[Checked]:
 def checked_once(estimator: Any, check: Callable[[], Checked]) -> Checked:
     kind: type = type(estimator)
     try:
-        place = _place_for(kind, *_all_settings(estimator))
+        place = _place_for(kind, *_checked_settings(estimator))
     except TypeError:
         place = []
     if not place:

@@ -32,26 +32,29 @@ class Deferred:
         self, rows: Array, norm: int, checked: Checked, responses: dict[str, Any], votes: list[Vote]
     ) -> None:
         threads = count_threads(checked.settings.n_jobs) if rows.size > _CELLS_WORTH_THREADS else 1
-        self._values = copy_checked(rows, threads, may_narrow=True, allows_blanks=False)
-        self._norm, self._rest = norm, (checked, responses, votes)
-        self._fitted: Fitted | None = None
-        self._allowance = _ALLOWANCE
+        values = copy_checked(rows, threads, may_narrow=True, allows_blanks=False)
+        # One attribute, so that a thread sees either state whole, and no array is pickled twice.
+        self._state: Fitted | tuple[Array, Checked, dict[str, Any], list[Vote]]
+        self._state = values, checked, responses, votes
+        self._norm, self._allowance = norm, _ALLOWANCE
 
     def completed(self) -> Fitted:
-        values, (checked, responses, votes) = self._values, self._rest
-        if self._fitted is None:
-            rows = Rows(values, is_owned=True)
-            self._fitted = fit_rows(
-                rows, responses, checked.distance, checked.settings, checked.rule, votes
-            )
-            if self._fitted.index.points.values is not values:
-                # Duplicates were collapsed, and the rows are not worth holding twice.
-                self._values = np.empty((0, 0))
-        return self._fitted
+        state = self._state
+        if isinstance(state, tuple):
+            values, checked, responses, votes = state
+            rows, (distance, settings, rule, *_) = Rows(values, is_owned=True), checked
+            state = self._state = fit_rows(rows, responses, distance, settings, rule, votes)
+        return state
 
     def nearest(self, X: Any, k: Any) -> tuple[Floats, Ints] | None:
         """What `kneighbors` returns, if the arguments are sound and the search is small."""
-        values = self._values
+        state = self._state
+        if isinstance(state, tuple):
+            values = state[0]
+        elif len(state.index.groups.row):
+            return None
+        else:
+            values = state.index.points.values
         rows, columns = values.shape
         if not (is_plain(X) and X.shape[1] == columns and type(k) is int and 0 < k <= rows):
             return None

@@ -20,14 +20,12 @@ import numpy as np
 
 from nearkin._kernels.neighborhoods import Groups, Neighborhoods
 from nearkin._kernels.rank import Reach
-from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.arrays import Floats, Ints, rows_per_round
 from nearkin._runtime.threads import count_threads
 from nearkin._search.index import Index
 from nearkin._search.job import Batch, rank_lists
 
 _SLACK = 1e-4
-# Queries are placed in rounds, which bounds the memory that takes.
-_CELLS_PER_ROUND, _FEWEST_PER_ROUND, _MOST_PER_ROUND = 8_000_000, 20_000, 500_000
 
 
 class EmbeddedSearch(ABC):
@@ -64,7 +62,7 @@ class EmbeddedSearch(ABC):
         n_jobs: int | None = None,
         cells: int = 0,
     ) -> None:
-        size = max(_FEWEST_PER_ROUND, min(_CELLS_PER_ROUND // self.columns, _MOST_PER_ROUND))
+        size = rows_per_round(self.columns)
         for start in range(0, len(queries), size):
 
             def hand_on(at: Ints, lists: Neighborhoods, start: int = start) -> None:
