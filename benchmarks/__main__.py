@@ -36,7 +36,10 @@ def print_table(jobs: Iterator[Job], only: str) -> list[Result]:
                 flush=True,
             )
     if leads := [result.lead for result in results]:
-        print(f"\nGeometric mean {geometric_mean(leads):.1f}, least {min(leads):.1f}.")
+        mean, behind = geometric_mean(leads), sum(lead < 1 for lead in leads)
+        print(
+            f"\nGeometric mean {mean:.1f}, least {min(leads):.2f}; behind on {behind} of {len(leads)}."
+        )
     return results
 
 

@@ -56,17 +56,18 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         self.__dict__.pop("_fitted", None)
         checked = checked_once(self, self._check)
         distance, settings, rule, norm, self._rule_settings = checked
-        is_array = is_plain(X)
-        rows = read_training(
-            self, X if is_array else self._unwrap(X), distance.name == "precomputed"
-        )
-        count = rows.values.shape[0]
-        weight = None if sample_weight is None else check_row_weights(sample_weight, count)
-        responses, votes = self._read_responses(y, weight, count, settings)
         self._fitted: Fitted | Deferred
-        if norm is not None and is_array and weight is None and X.size <= MOST_CELLS:
-            self._fitted = Deferred(X, norm, checked, responses, votes)
+        if norm is not None and sample_weight is None and is_plain(X) and X.size <= MOST_CELLS:
+            self.__dict__.pop("feature_names_in_", None)
+            count, self.n_features_in_ = X.shape
+            self._fitted = Deferred(
+                X, norm, checked, *self._read_responses(y, None, count, settings)
+            )
         else:
+            rows = read_training(self, self._unwrap(X), distance.name == "precomputed")
+            count = rows.values.shape[0]
+            weight = None if sample_weight is None else check_row_weights(sample_weight, count)
+            responses, votes = self._read_responses(y, weight, count, settings)
             self._fitted = fitted = fit_rows(rows, responses, distance, settings, rule, votes)
             rule = fitted.rule
         self.effective_metric_ = distance.metric
