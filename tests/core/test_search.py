@@ -209,6 +209,17 @@ def test_engines_prune(engine, columns, most):
     assert index.planner.engine_for(0, Reach(1, 0.0), 1).keys_per_query < most * 40_000
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("apart", [0, 2])
+def test_the_scan_keeps_its_cells_only_where_there_are_clusters(seed, apart):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(20_000, 80))
+    rows += apart * rng.normal(size=(40, 80))[rng.integers(0, 40, len(rows))]
+    rows[rng.integers(0, len(rows), 10)] *= 1e6
+    engine = Index(rows, Metric(), engine="scan").planner.engine_for(5000, Reach(1, 0.0), 1)
+    assert (len(engine._cells.centers) > 1) == bool(apart)
+
+
 def test_a_million_identical_rows_are_one_entry():
     rows = np.zeros((1_000_000, 1))
     rows[-1] = 5

@@ -24,6 +24,8 @@ from nearkin._runtime.jit import helper, kernel
 _TOGETHER = 64
 # Duplicates have not been collapsed, so a pool needs room for many ties.
 _ROOM_FOR_TIES = 512
+# More ties than this in all are worth collapsing the duplicates behind them.
+_MOST_TIES = 4000
 _MOST_MEASURED, _MOST_UNSCREENED = 10_000, 8
 
 
@@ -90,6 +92,8 @@ def direct_for(norm: int) -> Callable[..., Any]:
                         return False
                     for i in range(size):
                         every_row[i] = i
+                elif (size - 2 * k - 8) * (len(queries) - first - query) > _MOST_TIES:
+                    return False
                 measure_candidates(
                     norm, False, terms, points, some[query], candidates[:size], measured
                 )

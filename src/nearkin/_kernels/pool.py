@@ -149,7 +149,10 @@ def _kth_bound(pool: Pool, size: int, quota: Quota) -> float:
     for step in range(_SEARCH_STEPS):
         if rows_high <= quota.k + spare or high - low <= float32(1e-5) * low:
             break
-        if step % 3 == 2:
+        if step == 2 and not rows_low:
+            # Duplicates and ties often put k rows at the very least key, which no guess would reach.
+            guess = low
+        elif step % 3 == 2:
             # Halving the bits copes with keys of any magnitude, where interpolating would crawl.
             halfway = (float32(low).view(int32) + float32(high).view(int32)) >> 1
             guess = int32(halfway).view(float32)

@@ -14,7 +14,7 @@ from nearkin._search.points import Points, bin_rows, spaced_sample
 from nearkin._search.rounding import Rounder, empty_blocks, in_order
 
 _SAMPLED_PER_CELL = 12
-_ROWS_TRIED, _CENTERS_TRIED, _APART = 12, 24, 2.0
+_ROWS_TRIED, _CENTERS_TRIED, _APART = 32, 9, 1.6
 # Radii are sorted without these bits of their floats: in rings that are under 2% wide.
 _RING_BITS = 17
 
@@ -103,18 +103,21 @@ def _choose_centers(pairs: Ints, count: int, threads: int) -> Ints:
     scan_cells.sum_cells(sample.view(np.int16), cell, sums)
     members = np.bincount(cell, minlength=len(seeds))
     # Cutting toward zero keeps a mean no longer than the longest row.
-    centers = (sums[members > 0] / members[members > 0, None]).astype(np.int16)
-    if len(centers) > 1 and not _are_apart(sample.view(np.int16), centers):
+    centers = (sums / np.maximum(members, 1)[:, None]).astype(np.int16)
+    if len(centers) > 1 and not _are_apart(sample.view(np.int16), cell, centers, members):
         return (sums.sum(axis=0, keepdims=True) / len(sample)).astype(np.int16)
-    return centers
+    return centers[members > 0]
 
 
-def _are_apart(sample: Ints, centers: Ints) -> bool:
-    """Whether rows are enough nearer to some centres than to others for a cell to be skipped."""
-    rows = sample[1 :: len(sample) // _ROWS_TRIED].astype(np.float32)
-    gaps = rows[:, None] - centers[:: 1 + len(centers) // _CENTERS_TRIED]
-    squares = np.sort(np.einsum("rcp,rcp->rc", gaps, gaps), axis=1)
-    return bool((squares[:, squares.shape[1] // 2] > _APART * squares[:, 0]).mean() > 0.3)
+def _are_apart(sample: Ints, cell: Ints, centers: Ints, members: Ints) -> bool:
+    """Whether rows are enough nearer to their own centres than to others for a cell to be skipped."""
+    tried = spaced_sample(len(sample), _ROWS_TRIED)
+    rows, size = sample[tried].astype(np.float32), members[cell[tried]]
+    # As if the row had not drawn its own centre toward itself.
+    own = np.square(rows - centers[cell[tried]]).sum(axis=1) * (size / np.maximum(size - 1, 1)) ** 2
+    gaps = rows[:, None] - centers[cell[spaced_sample(len(cell), _CENTERS_TRIED)]]
+    typical = np.sort(np.einsum("rcp,rcp->rc", gaps, gaps), axis=1)[:, gaps.shape[1] // 2]
+    return bool(((typical > _APART * own) & (size > 1)).mean() > 0.15)
 
 
 def _lay_out(cell: Ints, radius: Array, count: int) -> tuple[Ints, Ints]:

@@ -37,8 +37,8 @@ def tree_build_time(points: Points) -> float:
 
 def tree_query_time(points: Points, keys: float, k: int) -> float:
     in_cache = points.values.size < 100_000
-    per_cell = 1.5 if points.norm == MINKOWSKI else 0.085 if in_cache else 0.14
-    keying = keys * (0.2 + per_cell * points.columns)
+    per_cell = 1.5 if points.norm == MINKOWSKI else 0.085 if in_cache else 0.175
+    keying = keys * (0.5 + per_cell * points.columns)
     return 220.0 + 6.6 * points.columns + keying + _selecting_time(keys, k, points.columns)
 
 

@@ -21,7 +21,7 @@ ENGINES: tuple[str, ...] = ("scan", "skim", "tree", "fine_tree", "sweep")
 # A job shorter than this, in nanoseconds, cannot repay looking at the data.
 _WORTH_PROBING = 4e6
 # A sweep shorter than the first cannot repay a screen; nor one under the second, loading Numba.
-_WORTH_SCREENING, _WORTH_LOADING = 1e4, 3e5
+_WORTH_SCREENING, _WORTH_LOADING = 1e4, 4e5
 
 
 class Plan(NamedTuple):
@@ -184,7 +184,7 @@ def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, toge
         return costs.tree_query_time(
             points, _rows_reached(points, plan.size, 3.0 * k, dimension, looseness), k
         )
-    keys = _rows_reached(points, len(points) / plan.size, k, dimension, 1.4)
+    keys = _rows_reached(points, len(points) / plan.size, k, dimension, 1.25)
     # A tile has room for six queries, and costs the same with fewer.
     return costs.scan_query_time(points, keys * max(1.0, 6 / together), plan.size, k)
 

@@ -162,15 +162,18 @@ def copy_checked(rows: Array, threads: int, may_narrow: bool, allows_blanks: boo
     """A contiguous copy, as float64 or, if it `may_narrow` and loses nothing, as float32."""
     given = rows.dtype
     is_narrow = may_narrow and given.itemsize <= (4 if given.kind == "f" else 2)
-    values = np.empty(rows.shape, np.float32 if is_narrow else np.float64)
-    if values.nbytes > _BYTES_WORTH_ALIGNING:
-        values = aligned_empty(values.shape, values.dtype, _HUGE_PAGE)
-    if threads == 1 or values.nbytes < _BYTES_WORTH_THREADS:
+    dtype, size = (np.float32, 4 * rows.size) if is_narrow else (np.float64, 8 * rows.size)
+    values: Array
+    if size > _BYTES_WORTH_ALIGNING:
+        values = aligned_empty(rows.shape, dtype, _HUGE_PAGE)
+    else:
+        values = np.empty(rows.shape, dtype)
+    if threads == 1 or size < _BYTES_WORTH_THREADS:
         is_finite = _copy(rows, values)
     else:
         parts: list[bool] = []
         # Long stretches, since threads that meet in a fresh page of memory must each clear it.
-        chunks = threads * math.ceil(values.nbytes / (_BYTES_PER_CHUNK * threads))
+        chunks = threads * math.ceil(size / (_BYTES_PER_CHUNK * threads))
         run_chunks(
             lambda start, stop: parts.append(_copy(rows[start:stop], values[start:stop])),
             len(rows),
