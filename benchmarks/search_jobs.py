@@ -35,10 +35,12 @@ def search_job(name: str, rows: Array, queries: Array, k: int = 10, p: int = 2) 
 
     def check(found: Array, theirs: Array) -> None:
         # Peers may be inexact: float32 dot products lose digits in proportion to the rows' lengths,
-        # and intelex's tree misses a few neighbours.
+        # and intelex's tree misses some neighbours. So plain arithmetic settles a dispute.
         slack = 2e-3 * np.linalg.norm(queries, axis=1, keepdims=True)
-        assert (np.abs(found - theirs.reshape(found.shape)) <= 1e-4 * found + slack).mean() > 0.99
-        for query in range(0, len(queries), 1 + len(queries) // 3):
+        is_alike = np.abs(found - theirs.reshape(found.shape)) <= 1e-4 * found + slack
+        assert is_alike.mean() > 0.8
+        disputed = np.flatnonzero(~is_alike.all(axis=1))[:20]
+        for query in (*range(0, len(queries), 1 + len(queries) // 3), *disputed):
             exact = np.sort(np.linalg.norm(rows - queries[query].astype(float), p, axis=1))[:k]
             np.testing.assert_allclose(
                 found[query], exact, rtol=1e-6 if found.dtype == np.float32 else 1e-12
