@@ -149,11 +149,10 @@ class Predictor:
         """`nearest_k` in the first part's space."""
         placed, points = self.place(self.recipe.parts[0].space, codes)
         index: Any = placed.searched
+        check_k(k, index.rows, own_rows is not None)
         # Only a k that is asked for twice running is worth the arrays.
-        check_k(k)
         is_repeated, self._last_k = k == self._last_k, k
         if is_repeated and points.shape[0] == 1 and own_rows is None and _suits_single(index):
-            check_k(k, index.rows)
             idle = self._idle.setdefault(None, [])
             single = _take_unspent(idle, index)
             if single is None or single.k != k:

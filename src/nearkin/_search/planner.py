@@ -28,6 +28,10 @@ class Plan(NamedTuple):
     engine: str
     size: int = 0  # the scan's cells, or the rows in a tree's leaf
 
+    @property
+    def has_index(self) -> bool:
+        return self.size > 0
+
 
 class _Built(NamedTuple):
     plan: Plan
@@ -64,7 +68,7 @@ class Planner:
             engine = (
                 known.engine
                 if known and known.plan == plan
-                else build_on_placed(self._points, build, plan.size > 0, threads)
+                else build_on_placed(self._points, build, plan.has_index, threads)
             )
             engine.finer = ENGINES.index(plan.engine) + 1
             known = self._built[first] = _Built(plan, engine, expected)
@@ -88,7 +92,7 @@ class Planner:
             plain = Plan("skim" if "skim" in allowed and _can_skim(points) else "sweep")
             plain_time = queries * _query_time(plain, points, reach, 0.0, together)
             if plain_time < costs.TREE_SETUP + costs.tree_build_time(points):
-                return built if built and built.size else plain
+                return built if built and built.has_index else plain
         usable = [engine for engine in allowed if _CAN_SERVE[engine](points)]
         if "tree" in usable and self._forced != "fine_tree":
             usable.remove("fine_tree")
@@ -168,7 +172,7 @@ def _build_time(plan: Plan, points: Points) -> tuple[float, float]:
     """The part that one thread does, and the part that is shared."""
     if plan.engine == "scan":
         return costs.scan_setup_time(points), costs.scan_build_time(points, plan.size)
-    return (0.0, 0.0) if not plan.size else (costs.TREE_SETUP, costs.tree_build_time(points))
+    return (costs.TREE_SETUP, costs.tree_build_time(points)) if plan.has_index else (0.0, 0.0)
 
 
 def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, together: int) -> float:
