@@ -61,7 +61,7 @@ def test_each_worker_receives_the_model_once(client, tmp_path):
         patch.setattr(nearkin.Model, "__reduce__", nearkin.Model.__reduce__)
         trace()
         results = distributed.predict(model, dd.from_pandas(NEW, npartitions=30))
-        assert len(results.compute()) == len(results.compute()) == len(NEW)
+        assert [len(results.compute()) for _ in range(5)] == [len(NEW)] * 5
     arrivals = [log.read_text() for pid in workers if (log := tmp_path / str(pid)).exists()]
     assert set(arrivals) == {"x"}
 

@@ -17,7 +17,7 @@ from nearkin._predictor import Predictor
 from nearkin._runtime.arrays import Floats
 from nearkin._tables import Column, Table
 from nearkin._tuning.textbook import Fitted
-from nearkin.distributed.graphs import check_frame, compute, constant, keep, on_each, task
+from nearkin.distributed.graphs import check_frame, compute, constant, kept_constant, on_each, task
 from nearkin.distributed.relay import Relay, RelayedModel, batches
 from nearkin.distributed.sharded import ShardedModel
 from nearkin.distributed.shards import Gathered, gather
@@ -50,7 +50,7 @@ def predict(model: Model, frame: Any, interval: float | None = None) -> Any:
         frame = frame.optimize()  # which may join partitions
         results = _from_shards(model, fitted, frame.to_delayed(), interval, meta)
         return dd.from_delayed(results, meta, frame.divisions, verify_meta=False)
-    (copy,) = keep([constant(Model(model.schema, model.settings, fitted))])
+    copy = kept_constant(Model(model.schema, model.settings, fitted))
     # Dask makes reading and predicting one task, which goes to whichever worker is free.
     return frame.map_partitions(
         _tabulate_partition, copy, interval, meta=meta, enforce_metadata=False

@@ -10,6 +10,7 @@ from typing import Any
 import dask
 import dask.dataframe as dd
 from dask.delayed import Delayed
+from distributed import futures_of
 
 from nearkin.errors import NearkinError
 
@@ -38,6 +39,12 @@ def keep(tasks: Iterable[Delayed]) -> list[Delayed]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         return list(dask.persist(*tasks, optimize_graph=False))
+
+
+def kept_constant(value: Any) -> Any:
+    """A `constant` for `map_partitions`, which would copy a delayed one anew for each `compute`."""
+    (kept,) = keep([constant(value)])
+    return next(iter(futures_of(kept)), kept)
 
 
 def on_each(function: Callable[..., Any], pieces: Sequence[Delayed], *shared: Any) -> list[Delayed]:
