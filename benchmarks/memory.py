@@ -55,6 +55,10 @@ def table_model(rows: Any, **settings: Any) -> Callable[[Any], object]:
     return nearkin.fit(rows.assign(y=response(rows)), "y", **settings).predict
 
 
+def tabulating(rows: Any) -> Callable[[Any], object]:
+    return nearkin.fit(rows.assign(y=response(rows)), "y", k=5).predict_table
+
+
 def response(rows: Any) -> Floats:
     numbers = np.nan_to_num(pd.DataFrame(rows).select_dtypes("number").to_numpy()[:, :3])
     noise = np.random.default_rng(1).normal(0, 0.1, len(numbers))
@@ -166,6 +170,8 @@ def show_working() -> None:
     mixed = as_table(rows, 6), as_table(queries, 6)
     cases += [
         Case("fit with k, categories", partial(table_model, k=5), *mixed),
+        Case("fit with k, text", partial(table_model, k=5), mixed[0], mixed[1].astype(str)),
+        Case("predict_table", tabulating, *mixed),
         Case("frame regressor, categories", regressor, *mixed),
         Case("imputer", imputer, with_blanks(rows), with_blanks(queries)),
     ]

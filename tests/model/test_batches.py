@@ -1,5 +1,8 @@
 """A long table is answered in batches, which do not show."""
 
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nearkin
-from nearkin._tables import codes
+from nearkin._runtime import rounds
 
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame({"x": rng.normal(size=100), "kind": rng.choice(["a", "b"], 100)})
@@ -16,18 +19,27 @@ TABLE = TABLE.assign(amount=TABLE.x + rng.normal(size=100), label=TABLE.x > 0)
 
 @pytest.fixture
 def shorten_batches(monkeypatch):
-    return lambda: monkeypatch.setattr(codes, "rows_per_round", lambda columns: 30)
+    return lambda: monkeypatch.setattr(rounds, "rows_per_round", lambda columns: 30)
 
 
 def fit(target):
     return nearkin.fit(TABLE, target, features=["x", "kind"], k=4)
 
 
-@pytest.mark.parametrize("rows", [TABLE, pl.DataFrame(TABLE.to_dict("list"))])
+SOURCES = [
+    TABLE,
+    pl.DataFrame(TABLE.to_dict("list")),
+    TABLE.to_dict("list"),
+    TABLE.to_dict("records"),
+]
+
+
+@pytest.mark.parametrize("rows", [*SOURCES, TABLE.astype(str)])
 def test_every_result_is_the_same(rows, shorten_batches):
     number, label = fit("amount"), fit("label")
     methods = [number.predict, number.predict_interval, label.predict, label.predict_proba]
     methods += [label.predict_set, lambda rows: number.predict_quantiles(rows, [0.2, 0.7])]
+    methods += [lambda rows: np.array(number.predict_table(rows, 0.8)["upper"])]
     whole = [method(rows) for method in methods]
     shorten_batches()
     for method, expected in zip(methods, whole, strict=True):
@@ -50,3 +62,50 @@ def test_numbers_in_text_are_read_as_one_column(shorten_batches):
     model = nearkin.fit({"x": [1.0, 1000.0, 2000.0], "y": [1.5, 2.5, 3.5]}, "y", k=1)
     shorten_batches()
     assert model.predict({"x": ["1,000"] * 99 + ["1,5"]}).tolist() == [1.5] * 100
+
+
+def test_a_mark_that_a_later_round_proves_serves_every_round(shorten_batches):
+    model = nearkin.fit({"x": [1.0, 1000.0], "y": [1.5, 2.5]}, "y", k=1)
+    estimator = nearkin.KNeighborsRegressor(1).fit(pd.DataFrame({"x": [1.0, 1000.0]}), [1.5, 2.5])
+    shorten_batches()
+    rows = pd.DataFrame({"x": ["1.000"] * 99 + ["999,5"]})
+    assert model.predict(rows).tolist() == estimator.predict(rows).tolist() == [2.5] * 100
+
+
+def test_the_estimators_answer_the_same(shorten_batches):
+    frame, numbers = TABLE[["x", "kind"]], TABLE[["x", "amount"]].to_numpy()
+    blanks = np.where(rng.random(numbers.shape) < 0.2, np.nan, numbers)
+    calls = [
+        partial(nearkin.KNeighborsRegressor().fit(frame, TABLE.amount).predict, frame),
+        partial(nearkin.KNeighborsClassifier().fit(frame, TABLE.kind).predict, frame),
+        partial(
+            nearkin.NearestNeighbors(metric="cosine").fit(numbers).kneighbors, numbers.tolist()
+        ),
+        partial(nearkin.KNNImputer(add_indicator=True).fit(blanks).transform, blanks),
+    ]
+    whole = [call() for call in calls]
+    shorten_batches()
+    for call, expected in zip(calls, whole, strict=True):
+        assert_array_equal(call(), expected, strict=True)
+
+
+def test_an_estimators_error_numbers_the_row_in_the_whole(shorten_batches):
+    shorten_batches()
+    rows = TABLE[["x"]].assign(x=TABLE.x.where(TABLE.index != 77, np.inf))
+    with pytest.raises(nearkin.NearkinError, match="row 77,"):
+        nearkin.KNeighborsRegressor().fit(TABLE[["x"]], TABLE.amount).predict(rows)
+
+
+@pytest.mark.parametrize("rows", [TABLE, TABLE.astype(str)])
+def test_working_memory_does_not_grow_with_the_queries(rows, monkeypatch):
+    monkeypatch.setattr(rounds, "rows_per_round", lambda columns: 5000)
+    estimator = nearkin.KNeighborsRegressor().fit(TABLE[["x", "kind"]], TABLE.amount)
+    for predict in (fit("amount").predict, estimator.predict):
+        beyond_output = []
+        for copies in (200, 200, 800):  # the first compiles
+            queries = pd.concat([rows[["x", "kind"]]] * copies)
+            tracemalloc.start()
+            output = predict(queries)
+            beyond_output.append(tracemalloc.get_traced_memory()[1] - output.nbytes)
+            tracemalloc.stop()
+        assert beyond_output[2] < 1.2 * beyond_output[1]

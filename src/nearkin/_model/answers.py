@@ -14,6 +14,7 @@ from nearkin._predictor import Estimates
 from nearkin._rule.votes import RefusedVote
 from nearkin._rule.weighing import RefusedTie
 from nearkin._runtime.arrays import Array, Bools, Floats, Ints
+from nearkin._runtime.rounds import stacked
 from nearkin._tables import encode_row, printable
 from nearkin._tuning.calibration import calibrate_interval, calibrate_set, sets_above
 from nearkin.errors import NearkinError, NearkinWarning, TieError
@@ -85,24 +86,31 @@ def answer_every_row(
     """For results that have no room for notes: a blank row is an error, and findings a warning."""
     if isinstance(rows, dict) and (answers := _answer_plain_row(model, rows, with_spread)):
         return result(answers)
-    results, summary, missing, first_missing = [], Summary(), 0, ""
-    for table in _tables.in_batches(_tables.read_table(rows), model.schema.features):
-        answers = answer_table(model, table, with_spread)
-        summary.add(answers.findings)
-        missing += len(table) - len(answers.answered)
-        if missing:
-            first_missing = first_missing or table.where(answers.findings[0].rows[0])
-        else:
-            results.append(result(answers))
-        del answers
-    if missing:
+
+    def answer_all(tables: Iterator["Table"]) -> tuple[Array, Summary]:
+        summary = Summary()
+
+        def answer(table: "Table") -> tuple[Array]:
+            answers = answer_table(model, table, with_spread)
+            _refuse_blank_rows(table, answers)
+            summary.add(answers.findings)
+            return (result(answers),)
+
+        return stacked(map(answer, tables))[0], summary
+
+    results, summary = _tables.read_in_rounds(rows, len(model.schema.features), answer_all)
+    warn_of(summary, stacklevel=4)
+    return results
+
+
+def _refuse_blank_rows(table: "Table", answers: Answers) -> None:
+    if missing := len(table) - len(answers.answered):
         others = f" So are {missing - 1:,} more rows." if missing > 1 else ""
         raise NearkinError(
-            f"{first_missing} is blank in every feature, so there is nothing to compare.{others} "
-            "Fill in a value, or use predict_table, which leaves such rows blank."
+            f"{table.where(answers.findings[0].rows[0])} is blank in every feature, so there is "
+            f"nothing to compare.{others} Fill in a value, or use predict_table, which leaves such "
+            "rows blank."
         )
-    warn_of(summary, stacklevel=4)
-    return results[0] if len(results) == 1 else np.concatenate(results)
 
 
 def _answer_plain_row(model: "Model", row: dict[Any, Any], with_spread: bool) -> Answers | None:

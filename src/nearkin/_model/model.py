@@ -11,7 +11,7 @@ import numpy as np
 from nearkin import _tables
 from nearkin._fitting import make_trial
 from nearkin._model.answers import Answers, answer_every_row, warn_of
-from nearkin._model.checks import Checks, Summary
+from nearkin._model.checks import Checks
 from nearkin._model.schema import Schema
 from nearkin._predictor import Predictor, Training
 from nearkin._rule import Vote
@@ -119,10 +119,12 @@ class Model:
         `interval` is a coverage, and adds `lower` and `upper`, or `set` for classes. A row with
         nothing to compare is left blank, with the reason in `note`.
         """
-        from nearkin._model.results import tabulate
+        from nearkin._model.results import tabulate_all
 
-        results, findings = tabulate(self, _tables.read_table(rows), interval)
-        warn_of(Summary().add(findings), stacklevel=3)
+        results, summary = _tables.read_in_rounds(
+            rows, len(self.schema.features), lambda tables: tabulate_all(self, tables, interval)
+        )
+        warn_of(summary, stacklevel=3)
         return _tables.like_caller(results, rows)
 
     def evaluate(self, rows: Any, coverage: float = 0.9) -> "Evaluation":

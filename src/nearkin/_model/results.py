@@ -1,16 +1,28 @@
 """A model's answers as the columns of a table."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from nearkin._model.answers import answer_table
-from nearkin._model.checks import Finding, notes_for
+from nearkin._model.checks import Finding, Summary, notes_for
 
 if TYPE_CHECKING:
     from nearkin._model.model import Model
     from nearkin._tables import Table
+
+
+def tabulate_all(
+    model: "Model", tables: Iterable["Table"], interval: float | None
+) -> tuple[pl.DataFrame, Summary]:
+    whole, summary = pl.DataFrame(), Summary()
+    for table in tables:
+        results, findings = tabulate(model, table, interval)
+        whole = whole.vstack(results) if whole.width else results
+        summary.add(findings)
+    return whole, summary
 
 
 def tabulate(

@@ -1,4 +1,4 @@
-"""Names for the array types that the signatures use, and the sizing and alignment of arrays."""
+"""Names for the array types that the signatures use, and the alignment of arrays."""
 
 import math
 from typing import Any
@@ -18,8 +18,3 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike, boundary: int) -> Ar
     room = np.empty(size + -size % boundary + boundary, np.uint8)
     skip = -room.__array_interface__["data"][0] % boundary
     return room[skip : skip + size].view(dtype).reshape(shape)
-
-
-def rows_per_round(columns: int) -> int:
-    """How many queries to convert at a time: few enough to bound memory, and enough to sort well."""
-    return max(10_000, min(4_000_000 // columns, 500_000))

@@ -6,8 +6,9 @@ import numpy as np
 
 from nearkin._kernels.neighborhoods import Groups
 from nearkin._kernels.rank import Reach
-from nearkin._runtime.arrays import Array, rows_per_round
+from nearkin._runtime.arrays import Array
 from nearkin._runtime.progress import listener
+from nearkin._runtime.rounds import rows_per_round
 from nearkin._runtime.threads import count_threads
 from nearkin._search.job import Batch, Job
 from nearkin._search.metric import Metric

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from nearkin._tables.codes import Encoded as Encoded
     from nearkin._tables.codes import Unseen as Unseen
     from nearkin._tables.codes import encode as encode
-    from nearkin._tables.codes import in_batches as in_batches
     from nearkin._tables.column import Column as Column
     from nearkin._tables.column import encode_row as encode_row
     from nearkin._tables.features import Features as Features
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from nearkin._tables.frames import like_caller as like_caller
     from nearkin._tables.options import ReadOptions as ReadOptions
     from nearkin._tables.reading import read_batches as read_batches
+    from nearkin._tables.reading import read_in_rounds as read_in_rounds
     from nearkin._tables.reading import read_table as read_table
     from nearkin._tables.spelling import printable as printable
     from nearkin._tables.spelling import quote as quote
@@ -33,12 +33,12 @@ if TYPE_CHECKING:
     from nearkin._tables.writing import write_table as write_table
 
 _NAMES = {
-    "codes": ("Encoded", "Unseen", "encode", "in_batches"),
+    "codes": ("Encoded", "Unseen", "encode"),
     "column": ("Column", "encode_row"),
     "features": ("Features", "choose_features"),
     "frames": ("like_caller",),
     "options": ("ReadOptions",),
-    "reading": ("read_batches", "read_table"),
+    "reading": ("read_batches", "read_in_rounds", "read_table"),
     "spelling": ("printable", "quote"),
     "table": ("Table",),
     "target": ("Target", "read_known_target", "read_labels", "read_numbers", "read_target"),

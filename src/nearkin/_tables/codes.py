@@ -1,12 +1,12 @@
 """Encoding a table with the columns that a model remembers."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.arrays import Floats, Ints, rows_per_round
+from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
 from nearkin._tables.cells import Cells, each_column
 from nearkin._tables.column import UNSEEN, Column
@@ -43,18 +43,6 @@ def encode(table: Table, columns: Sequence[Column]) -> Encoded:
         table.readings.update(readings)
         return encoded
     return _encode_all(table, owners)
-
-
-def in_batches(table: Table, columns: Sequence[Column]) -> Iterator[Table]:
-    """A long table in parts, so that its codes are never all held. Text is best parsed whole."""
-    size = rows_per_round(len(columns))
-    if len(table) <= size or not _are_typed(table, _match_names(table, columns)):
-        yield table
-        return
-    for start in range(0, len(table), size):
-        part = slice(start, start + size)
-        values = {name: cells[part] for name, cells in table.columns.items()}
-        yield replace(table, columns=values, row_numbers=table.row_numbers[part])
 
 
 def _are_typed(table: Table, owners: dict[str, Column]) -> bool:

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
+from nearkin._runtime.rounds import Result, cut, has_rows, in_rounds
 from nearkin._tables.delimited import read_delimited
 from nearkin._tables.frames import SOURCE, columns_of
 from nearkin._tables.header import Header, no_rows
@@ -48,6 +49,22 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
         yield from _read_file(source, options, in_batches=True)
     else:
         yield read_table(source, options)
+
+
+def read_in_rounds(
+    source: Any, columns: int, answer: Callable[[Iterator[Table]], Result]
+) -> Result:
+    """`answer`, given the rows in tables of bounded size. After an error it is called again."""
+
+    def read(parts: Iterable[Any]) -> Result:
+        readings: dict[str, str] = {}
+        return answer(replace(read_table(part), readings=readings) for part in parts)
+
+    # A pipe cannot be read twice.
+    if isinstance(source, (str, os.PathLike)) and source != "-" and os.path.isfile(source):
+        return in_rounds(read, read_batches(source), source)
+    source = source if has_rows(source) else read_table(source)
+    return in_rounds(read, cut(source, columns), source)
 
 
 @needs_polars_threads

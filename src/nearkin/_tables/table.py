@@ -45,6 +45,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
+    def __getitem__(self, rows: slice | Ints) -> "Table":
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+
     @cached_property
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame({name: as_series(values) for name, values in self.columns.items()})
@@ -57,9 +61,7 @@ class Table:
     def take(self, rows: Array | Sequence[int]) -> "Table":
         """The rows at these positions, or under this mask. They keep their row numbers."""
         rows = np.asarray(rows)
-        positions = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
-        columns = {name: values[positions] for name, values in self.columns.items()}
-        return replace(self, columns=columns, row_numbers=self.row_numbers[positions])
+        return self[np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)]
 
     def has(self, name: object) -> bool:
         """Whether `find` would find this column."""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from nearkin.errors import NearkinError
 from nearkin.estimators._checked import Checked, changeable_settings, checked_once
 from nearkin.estimators._deferred import MOST_CELLS, NORMS, Deferred
 from nearkin.estimators._fitted import Fitted, fit_rows
-from nearkin.estimators._inputs import is_plain, read_queries, read_training
+from nearkin.estimators._inputs import answer_in_rounds, is_plain, read_queries, read_training
 from nearkin.estimators._metrics import read_distance
 from nearkin.estimators._weights import read_weights
 from nearkin.settings import TIE_TOLERANCE, check_choice, check_k, check_number
@@ -172,12 +173,23 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
     def _answer(self, X: Any, answer: Answer, predicts: bool = False) -> tuple[Any, ...]:
         """Arrays with a line for each query. With no X, each training row leaves itself out."""
         fitted = self._current()
+        answer_whole = partial(self._answer_whole, fitted, answer, predicts)
+        # An index takes such an array in rounds of its own, and plans for all of them.
+        is_ready = is_plain(X) and (type(fitted.index) is Index or X.dtype == np.float64)
+        if is_ready and fitted.index is not None and not fitted.distance.allows_nan:
+            return answer_whole(X, {})
+        return answer_in_rounds(self, X, answer_whole)
+
+    def _answer_whole(
+        self, fitted: Fitted, answer: Answer, predicts: bool, X: Any, readings: dict[str, str]
+    ) -> tuple[Any, ...]:
         try:
             if X is None:
                 if predicts and (fitted.index is None or fitted.distance.allows_nan):
                     fitted.refuse_incomparable(fitted.training_rows(), fitted.kept)
                 return _answer_training_rows(fitted, answer)
-            rows = read_queries(self, X, fitted.columns, fitted.distance.name == "precomputed")
+            is_precomputed = fitted.distance.name == "precomputed"
+            rows = read_queries(self, X, readings, fitted.columns, is_precomputed)
             predictor, codes, has_blank = fitted.prepare(rows)
             if predicts and (has_blank or rows.columns):
                 fitted.refuse_incomparable(codes)

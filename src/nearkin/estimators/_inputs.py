@@ -1,7 +1,8 @@
 """X as the caller gives it -> numbers. A plain array is neither scanned nor copied here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import narwhals as nw
@@ -13,6 +14,7 @@ from nearkin import _tables
 from nearkin._kernels.grouping import are_finite
 from nearkin._runtime.arrays import Array, Floats
 from nearkin._runtime.given import as_floats, refuse_complex
+from nearkin._runtime.rounds import cut, has_rows, in_rounds, stacked
 from nearkin._search.points import refuse_unusable
 from nearkin.errors import NearkinError
 
@@ -64,9 +66,13 @@ def _read_other(estimator: Any, X: Any, is_precomputed: bool) -> Rows:
 
 
 def read_queries(
-    estimator: Any, X: Any, columns: "list[Column] | None" = None, is_precomputed: bool = False
+    estimator: Any,
+    X: Any,
+    readings: dict[str, str],
+    columns: "list[Column] | None" = None,
+    is_precomputed: bool = False,
 ) -> Rows:
-    """The queries, checked against the names and the count of the training columns."""
+    """The queries, checked against the training columns. The rounds of one X share `readings`."""
     names, width = estimator.__dict__.get("feature_names_in_"), estimator.n_features_in_
     if names is None and columns is None and is_plain(X) and X.shape[1] == width:
         return Rows(X)
@@ -80,15 +86,27 @@ def read_queries(
         if given != (None if names is None else names.tolist()) or X.shape[1] != width:
             validate_data(estimator, X, reset=False, skip_check_array=True)
         if columns is not None:
-            return Rows(_encode(X, frame, columns), True, columns)
+            return Rows(_encode(X, frame, columns, readings), True, columns)
         if frame is None:
             return Rows(X)
         numbers = _numbers_in(X, frame)
         if numbers is None and len(frame):
             # A column of nothing but blanks, say, has no numeric type.
             kinds = [_tables.Column(str(name), "number") for name in frame.columns]
-            numbers = _encode(X, frame, kinds)
+            numbers = _encode(X, frame, kinds, readings)
         return Rows(_as_numbers(estimator, X if numbers is None else numbers), True)
+
+
+def answer_in_rounds(
+    estimator: Any, X: Any, answer: Callable[[Any, dict[str, str]], tuple[Array, ...]]
+) -> tuple[Array, ...]:
+    """Arrays with a line for each query. `answer` takes some of X, and `read_queries`' readings."""
+
+    def answer_all(rounds: Iterable[Any]) -> tuple[Array, ...]:
+        readings: dict[str, str] = {}
+        return stacked(answer(rows, readings) for rows in rounds)
+
+    return in_rounds(answer_all, cut(X, estimator.n_features_in_) if has_rows(X) else None, X)
 
 
 def as_codes(values: Array, allows_blanks: bool) -> tuple[Floats, bool]:
@@ -161,14 +179,14 @@ def _as_numbers(estimator: Any, X: Any, is_precomputed: bool = False) -> Any:
     return numbers if numbers.dtype.kind in "fiub" else numbers.astype(np.float64)
 
 
-def _encode(X: Any, frame: Any, columns: "list[Column]") -> Floats:
+def _encode(X: Any, frame: Any, columns: "list[Column]", readings: dict[str, str]) -> Floats:
     """Columns are matched by position, since their names have been checked."""
     names = [column.name for column in columns]
     if frame is None:
         X = dict(zip(names, X.T.tolist(), strict=True))
     elif frame.columns != names:
         X = frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
-    table = _tables.read_table(X)
+    table = replace(_tables.read_table(X), readings=readings)
     if not len(table):
         raise NearkinError("X has no rows (0 samples). Pass at least one.")
     return _tables.encode(table, columns).codes

@@ -16,7 +16,7 @@ from nearkin._search import Index, Metric
 from nearkin._tuning.settings import Settings
 from nearkin.errors import NearkinError
 from nearkin.estimators._donors import Donors
-from nearkin.estimators._inputs import Rows, as_codes, read_queries, read_training
+from nearkin.estimators._inputs import Rows, answer_in_rounds, as_codes, read_queries, read_training
 from nearkin.estimators._metrics import call_on_pairs
 from nearkin.estimators._weights import read_weights
 from nearkin.settings import TIE_TOLERANCE, check_choice, check_switch
@@ -83,20 +83,30 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Array:
         """Where no donor shares a column with the row, a blank gets the column's mean."""
         check_is_fitted(self, "_index")
-        rows = read_queries(self, X)
+        (filled,) = answer_in_rounds(self, X, self._transform)
+        is_own = not self.copy and type(X) is np.ndarray and X.flags.writeable
+        if (
+            is_own
+            and self.indicator_ is None
+            and (X.shape, X.dtype) == (filled.shape, filled.dtype)
+        ):
+            X[...] = filled
+            return X
+        return filled
+
+    def _transform(self, X: Any, readings: dict[str, str]) -> tuple[Array]:
+        rows = read_queries(self, X, readings)
         codes, given = self._as_codes(rows), rows.values
         is_blank = np.isnan(codes)
-        dtype = given.dtype if given.dtype in (np.float16, np.float32) else np.float64
-        is_own = not self.copy and given is X and given.dtype == dtype and given.flags.writeable
-        filled = given if is_own else given.astype(dtype)
+        filled = given.astype(given.dtype if given.dtype in (np.float16, np.float32) else float)
         self._fill(codes, is_blank & self._has_values, filled)
         if self.keep_empty_features:
             filled[:, ~self._has_values] = 0
         elif not self._has_values.all():
             filled = filled[:, self._has_values]
-        if self.indicator_ is None:
-            return filled
-        return np.hstack([filled, is_blank[:, self.indicator_.features_]])
+        if self.indicator_ is not None:
+            filled = np.hstack([filled, is_blank[:, self.indicator_.features_]])
+        return (filled,)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         names = super().get_feature_names_out(input_features)

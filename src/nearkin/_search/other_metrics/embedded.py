@@ -20,7 +20,8 @@ import numpy as np
 
 from nearkin._kernels.neighborhoods import Groups, Neighborhoods
 from nearkin._kernels.rank import Reach
-from nearkin._runtime.arrays import Floats, Ints, rows_per_round
+from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.rounds import rows_per_round
 from nearkin._runtime.threads import count_threads
 from nearkin._search.index import Index
 from nearkin._search.job import Batch, rank_lists
