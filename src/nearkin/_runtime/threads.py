@@ -1,7 +1,7 @@
 """The one thread runner.
 
-Plain threads are started for each call, because a long-lived pool hangs after a fork. The caller
-works too, so Ctrl-C is felt as soon as its current chunk ends.
+The caller works too, so Ctrl-C is felt as soon as its current chunk ends. It never waits for a
+thread that has not begun, so no lost or late thread can hang a call.
 """
 
 import math
@@ -10,15 +10,23 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 Result = TypeVar("Result")
 
-# Starting a thread costs about as much as touching this many cells.
-_CELLS_WORTH_A_THREAD = 100_000
+# Calling on a thread costs about as much as touching this many cells.
+_CELLS_WORTH_A_THREAD = 50_000
 _CELLS_PER_CHUNK = 2_000_000
+# A thread waits this long for more work, since waking one takes a fifth as long as starting one.
+_SECONDS_IDLE = 0.05
+
+# The inbox of each waiting thread. A forked child has none of them.
+_idle: list[SimpleQueue[Callable[[], None]]] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -53,8 +61,31 @@ def _is_inside_worker() -> bool:
     return bool(joblib and joblib.get_active_backend()[0].nesting_level)
 
 
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        try:
+            inbox.get(timeout=_SECONDS_IDLE)()
+            _idle.append(inbox)
+        except Empty:
+            with suppress(ValueError):  # a caller has just taken the inbox
+                _idle.remove(inbox)
+                return
+
+
+def _hand_over(task: Callable[[], None]) -> None:
+    try:
+        _idle.pop().put(task)
+    except IndexError:
+        inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        inbox.put(task)
+        threading.Thread(target=_serve, args=(inbox,), name="nearkin", daemon=True).start()
+
+
 def run_chunks(work: Callable[[int, int], object], count: int, chunk: int, threads: int) -> None:
     """Call `work(start, stop)` over `range(count)`; raise the error of the earliest failed chunk."""
+    if 0 < count <= chunk:
+        work(0, count)
+        return
     starts = iter(range(0, count, chunk))
     failures: list[tuple[int, BaseException]] = []
 
@@ -66,15 +97,18 @@ def run_chunks(work: Callable[[int, int], object], count: int, chunk: int, threa
         except BaseException as error:
             failures.append((start if isinstance(error, Exception) else -1, error))
 
-    others = [
-        threading.Thread(target=take_chunks) for _ in range(min(threads, -(-count // chunk)) - 1)
-    ]
+    def join_in(place: threading.Lock) -> None:
+        if place.acquire(blocking=False):
+            take_chunks()
+            place.release()
+
+    places = [threading.Lock() for _ in range(min(threads, -(-count // chunk)) - 1)]
     try:
-        for thread in others:
-            thread.start()
+        for place in places:
+            _hand_over(partial(join_in, place))
         take_chunks()
-        for thread in others:
-            thread.join()
+        for place in places:
+            place.acquire()
     except BaseException as error:
         failures.append((-1, error))
     if failures:
