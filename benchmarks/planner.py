@@ -14,7 +14,7 @@ from nearkin._search import Index, Metric
 
 # The skim is not tried past this many terms, where it would take seconds.
 MOST_SKIMMED = 3e10
-ENGINES = ("skim", "tree", "scan")
+ENGINES = ("skim", "tree", "scan", "plain_scan")
 
 
 def search(rows: Array, queries: Array, k: int, engine: str | None) -> None:
@@ -22,7 +22,10 @@ def search(rows: Array, queries: Array, k: int, engine: str | None) -> None:
 
 
 def main(count: int = 40, seed: int = 0) -> None:
-    print("| Shape | Planner, ms | Skim | Tree | Scan | Over the best |\n| --- |" + " ---: |" * 5)
+    print(
+        "| Shape | Planner, ms | Skim | Tree | Scan | Plain | Over the best |\n| --- |"
+        + " ---: |" * 6
+    )
     ratios = []
     for name, rows, queries, k in random_shapes(count, seed):
         engines = [None, *ENGINES[rows.size * len(queries) > MOST_SKIMMED :]]

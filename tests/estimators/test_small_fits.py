@@ -14,8 +14,8 @@ import nearkin
 from nearkin import KNeighborsRegressor, NearestNeighbors, NearkinError
 from nearkin._kernels.distance import EUCLIDEAN
 from nearkin._rule import nearest_k
-from nearkin._search import Index, Metric
-from nearkin._search.skim import search_directly
+from nearkin._search import Index, Metric, direct
+from nearkin._search.direct import Direct
 from nearkin.estimators._checked import CHECKED
 
 X, Q = oracle.draw("normal", 0, 200, 9, 3)
@@ -46,7 +46,39 @@ def test_small_searches_give_the_reference_bits(kind, p):
 def test_one_call_serves_an_outlying_query_and_many_ties():
     rows, queries = oracle.draw("tie-heavy", 1, 2000, 5, 2)
     queries[4] = 1e9
-    assert_same(search_directly(rows, EUCLIDEAN, queries, 7), swept(rows, queries, 7))
+    assert_same(Direct(EUCLIDEAN, 1).search(rows, queries, 7), swept(rows, queries, 7))
+
+
+@pytest.mark.parametrize("kind", oracle.DATA)
+@pytest.mark.parametrize("p", [2.0, 1.0, np.inf])
+@pytest.mark.parametrize(
+    ("route", "shape"),
+    [("_walk", (5000, 900, 3)), ("_skim_rows", (9001, 3, 40)), ("_share_queries", (300, 700, 9))],
+)
+def test_each_route_gives_the_reference_bits(route, shape, p, kind, monkeypatch):
+    taken, owner = [], direct if route == "_share_queries" else Direct
+    search = getattr(owner, route)
+    monkeypatch.setattr(owner, route, lambda *given: taken.append(search(*given)) or taken[-1])
+    rows, queries = oracle.draw(kind, 2, *shape)
+    found = NearestNeighbors(n_neighbors=6, p=p, n_jobs=3).fit(rows).kneighbors(queries)
+    assert_same(found, swept(rows, queries, 6, p))
+    assert len(taken) == 1
+    assert taken[0] is not None or kind != "normal"
+
+
+def test_a_bad_query_in_a_later_chunk_is_named():
+    rows, queries = oracle.draw("normal", 0, 5000, 9000, 2)
+    queries[8000, 1] = np.nan
+    with pytest.raises(NearkinError, match="NaN at row 8000, column 1"):
+        NearestNeighbors(n_jobs=2).fit(rows).kneighbors(queries)
+
+
+def test_many_short_searches_earn_an_index():
+    rows, queries = oracle.draw("normal", 0, 20_000, 400, 2)
+    searcher = Direct(EUCLIDEAN, 1)
+    is_direct = [searcher.search(rows, queries, 5) is not None for _ in range(20)]
+    assert is_direct[0]
+    assert not is_direct[-1]
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", ">f4", ">f8", "?", "u1", "i2", "i4", "i8"])

@@ -1,4 +1,4 @@
-"""Cutting one block of scratch into arrays, so that a short call need not pass them one by one."""
+"""Scratch arrays that a call need not pass one by one: cut from one block, or on the stack."""
 
 from typing import Any
 
@@ -10,6 +10,27 @@ from nearkin._kernels.simd import intrinsic
 
 # Each array starts a line of the cache, and so wastes less than this many bytes.
 LINE = 64
+
+
+def _array_at(context: Any, builder: Any, kind: Any, address: Any, length: Any) -> Any:
+    array, size = context.make_array(kind)(context, builder), kind.dtype.bitwidth // 8
+    data = builder.bitcast(address, array.data.type)
+    return populate_array(array, data, [length], [length.type(size)], size, None)._getvalue()
+
+
+@intrinsic
+def on_stack(typer: Any, count: Any, dtype: Any) -> Any:
+    """A small array of a constant length, which lasts until the function returns."""
+    result = types.Array(dtype.instance_type, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        length = context.get_constant(types.intp, count.literal_value)
+        with builder.goto_entry_block():
+            address = builder.alloca(context.get_data_type(result.dtype), length)
+        address.align = LINE
+        return _array_at(context, builder, result, address, length)
+
+    return result(count, dtype), emit
 
 
 @intrinsic
@@ -30,9 +51,7 @@ def carve(typer: Any, arena: Any, count: Any, dtype: Any) -> Any:
             cgutils.do_boundscheck(context, builder, end, whole.nitems)
 
         def piece(kind: Any, start: Any, length: Any) -> Any:
-            array, size = context.make_array(kind)(context, builder), kind.dtype.bitwidth // 8
-            data = builder.bitcast(builder.gep(whole.data, [start]), array.data.type)
-            return populate_array(array, data, [length], [number(size)], size, None)._getvalue()
+            return _array_at(context, builder, kind, builder.gep(whole.data, [start]), length)
 
         pieces = piece(result[0], skip, items), piece(arena, end, builder.sub(whole.nitems, end))
         return context.make_tuple(builder, result, pieces)

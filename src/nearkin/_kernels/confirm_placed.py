@@ -6,9 +6,11 @@ from typing import Any
 
 from nearkin._kernels import simd
 from nearkin._kernels.casts import uint32
-from nearkin._kernels.distance import Terms, measure_rows
+from nearkin._kernels.confirm import measure_candidates
+from nearkin._kernels.distance import Terms
 from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._kernels.placing import TRAINING_AXIS, Placing, place_row
+from nearkin._kernels.presort import presort
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import kernel
 
@@ -37,6 +39,9 @@ def confirm_placed_for(norm: int) -> Callable[..., Any]:
                 for i in range(len(some)):
                     place_row(placing, rows[uint32(some[i])], TRAINING_AXIS, placed[i])
                 out = found.distance[first:]
-                measure_rows(norm, True, terms, placed, queries[query], lines[: len(some)], out)
+                measure_candidates(
+                    norm, True, terms, placed, queries[query], lines[: len(some)], out
+                )
+            presort(found.distance[start:stop], found.point[start:stop])
 
     return confirm_placed

@@ -1,5 +1,6 @@
-"""The reference distance: float64, from coordinate differences, summed in column order.
+"""The reference distance: float64, from coordinate differences, summed in one fixed order.
 
+Every fourth column is added to the same partial sum, so that a vector can hold the four.
 Every reported distance comes from here. The screens only decide which rows are measured.
 """
 
@@ -52,19 +53,31 @@ def _root(norm: int, power: float, total: float) -> float:
 
 
 @helper
+def join_sums(a: float, b: float, c: float, d: float) -> float:
+    """The same bits whichever of the four comes first, so long as they keep their cyclic order."""
+    return (a + c) + (b + d)
+
+
+@helper
+def _sum_gaps(
+    norm: int, weighted: bool, terms: Terms, row: Floats, query: Floats, unit: float
+) -> float:
+    a = b = c = d = 0.0
+    for column in range(len(query)):
+        gap = column_gap(weighted, terms, column, row[column] - query[column])
+        a, b, c, d = b, c, d, _add_gap(norm, terms.power, a, gap / unit)
+    return max(a, b, c, d) if norm == CHEBYSHEV else join_sums(a, b, c, d)
+
+
+@helper
 def _finish(norm: int, terms: Terms, total: float, row: Floats, query: Floats) -> float:
     unit = 1.0
     if not SAFE_LOW < total < SAFE_HIGH:
         # Sum again in units of the largest gap, as hypot does.
-        unit = total = 0.0
-        for column in range(len(query)):
-            gap = column_gap(True, terms, column, row[column] - query[column])
-            unit = _add_gap(CHEBYSHEV, 1.0, unit, gap)
+        unit = _sum_gaps(CHEBYSHEV, True, terms, row, query, 1.0)
         if unit == math.inf:
             return unit
-        for column in range(len(query) if unit > 0.0 else 0):
-            gap = column_gap(True, terms, column, row[column] - query[column])
-            total = _add_gap(norm, terms.power, total, gap / unit)
+        total = _sum_gaps(norm, True, terms, row, query, unit) if unit > 0.0 else 0.0
     if norm == SKIPPING_BLANKS:
         shared = 0
         for column in range(len(query)):
@@ -78,32 +91,12 @@ def _finish(norm: int, terms: Terms, total: float, row: Floats, query: Floats) -
 def measure_rows(
     norm: int, weighted: bool, terms: Terms, points: Floats, query: Floats, rows: Ints, out: Floats
 ) -> None:
-    """The distances from `query` to `points[rows]`; four at a time, to hide each sum's latency."""
+    """The distances from `query` to `points[rows]`."""
     if norm == HAVERSINE:
         measure_arcs(points, query, rows, out)
         return
-    last = len(rows) - 1
-    for i in range(0, len(rows), 4):
-        second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        a = points[rows[i]]
-        b = points[rows[second]]
-        c = points[rows[third]]
-        d = points[rows[fourth]]
-        sum_a = sum_b = sum_c = sum_d = 0.0
-        for j in range(len(query)):
-            sum_a = _add_gap(
-                norm, terms.power, sum_a, column_gap(weighted, terms, j, a[j] - query[j])
-            )
-            sum_b = _add_gap(
-                norm, terms.power, sum_b, column_gap(weighted, terms, j, b[j] - query[j])
-            )
-            sum_c = _add_gap(
-                norm, terms.power, sum_c, column_gap(weighted, terms, j, c[j] - query[j])
-            )
-            sum_d = _add_gap(
-                norm, terms.power, sum_d, column_gap(weighted, terms, j, d[j] - query[j])
-            )
-        out[i], out[second], out[third], out[fourth] = sum_a, sum_b, sum_c, sum_d
+    for i in range(len(rows)):
+        out[i] = _sum_gaps(norm, weighted, terms, points[rows[i]], query, 1.0)
     finish_rows(norm, terms, points, query, rows, out)
 
 

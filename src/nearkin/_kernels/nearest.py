@@ -1,13 +1,62 @@
 """Ragged neighbourhoods -> exactly k rows each."""
 
 from nearkin._kernels import simd
+from nearkin._kernels.arena import on_stack
+from nearkin._kernels.casts import int32, uint32
 from nearkin._kernels.neighborhoods import Groups, Neighborhoods, group_size
-from nearkin._kernels.rank import sort_entries
-from nearkin._kernels.ties import own_of, take_earliest, taken_row
+from nearkin._kernels.presort import find_places
+from nearkin._kernels.rank import SHORT_LIST, sort_entries
+from nearkin._kernels.ties import Own, own_of, take_earliest, taken_row
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._runtime.jit import kernel
+from nearkin._runtime.jit import helper, kernel
 
 _PREFETCH_AHEAD = 6
+
+
+@helper
+def _list_rows(groups: Groups, point: Ints, own: Own, taken: Ints, rows: Ints) -> int:
+    listed = 0
+    for entry in range(len(point)):
+        for number in range(taken[entry]):
+            rows[listed + number] = taken_row(groups, point[entry], own, number)
+        listed += taken[entry]
+    return listed
+
+
+@helper
+def _write_level(
+    groups: Groups,
+    point: Ints,
+    distance: float,
+    own: Own,
+    distances: Floats,
+    rows: Ints,
+    taken: Ints,
+) -> int:
+    """Write the earliest rows of equally far points, as many as fit; returns how many."""
+    available = 0
+    for entry in range(len(point)):
+        taken[entry] = min(
+            group_size(groups, point[entry]) - (point[entry] == own.point), len(rows)
+        )
+        available += taken[entry]
+    count = min(available, len(rows))
+    for i in range(count):
+        distances[i] = distance
+    if len(point) > 1 and available <= SHORT_LIST:
+        listed, place = on_stack(SHORT_LIST, int32), on_stack(SHORT_LIST, int32)
+        find_places(listed, listed, _list_rows(groups, point, own, taken, listed), place)
+        ordered = on_stack(SHORT_LIST, int32)
+        for i in range(available):
+            ordered[uint32(place[i])] = listed[i]
+        for i in range(count):
+            rows[i] = ordered[i]
+        return count
+    if available > count:
+        take_earliest(groups, point, own, count, taken)
+    _list_rows(groups, point, own, taken, rows)
+    sort_entries(distances[:count], rows[:count], count // 2 if len(point) > 1 else 0)
+    return count
 
 
 @kernel
@@ -40,17 +89,11 @@ def nearest_rows(
         filled = first = 0
         while filled < k:
             # Points at one distance interleave their rows.
-            end, available, run = first, 0, filled
+            end = first + 1
             while end < len(point) and distance[end] == distance[first]:
-                taken[end] = group_size(groups, point[end]) - (point[end] == own.point)
-                available, end = available + taken[end], end + 1
-            if available > k - filled:
-                take_earliest(groups, point[first:end], own, k - filled, taken[first:end])
-            for entry in range(first, end):
-                for number in range(taken[entry]):
-                    out_distance[filled] = distance[first]
-                    out_row[filled] = taken_row(groups, point[entry], own, number)
-                    filled += 1
-            if end - first > 1:
-                sort_entries(out_distance[run:filled], out_row[run:filled], (filled - run) // 2)
+                end += 1
+            level = out_distance[filled:]
+            filled += _write_level(
+                groups, point[first:end], distance[first], own, level, out_row[filled:], taken
+            )
             first = end

@@ -17,7 +17,6 @@ import numpy as np
 
 from nearkin._kernels import simd
 from nearkin._kernels.casts import float32, int32, uint32
-from nearkin._kernels.rank import SHORT_LIST
 from nearkin._kernels.vector import Vector, greater, lesser
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper
@@ -26,7 +25,7 @@ LANES = 16
 _INFINITE_BITS = 0x7F800000
 _SEARCH_STEPS = 24
 # Up to this size, comparing every key with every other is quickest: no branch can be mispredicted.
-SMALL_POOL = 64
+_SMALL_POOL = 64
 
 
 class Slack(NamedTuple):
@@ -137,7 +136,7 @@ def _kth_key(pool: Pool, size: int, k: int) -> float:
 @helper
 def _kth_bound(pool: Pool, size: int, quota: Quota) -> float:
     """A key at or under which lie k rows, and few more; infinite when there are not k."""
-    if quota.k <= size <= SMALL_POOL and not len(quota.rows):
+    if quota.k <= size <= _SMALL_POOL and not len(quota.rows):
         return _kth_key(pool, size, quota.k)
     low_bits, high_bits = _key_range(pool, size)
     low, high = int32(low_bits).view(float32), int32(high_bits).view(float32)
@@ -186,24 +185,7 @@ def cut(pool: Pool, size: int, limit: float, quota: Quota, slack: Slack) -> tupl
 
 
 @helper
-def name_points(pool: Pool, size: int, point: Ints, scratch: Ints) -> None:
-    """Turn the pool's slots into points. A small pool is put in order, so that ranking is quick.
-
-    `point` is empty where slots are points already. `scratch` is int32, twice SMALL_POOL long.
-    """
-    if size > SHORT_LIST:
-        for i in range(size if len(point) else 0):
-            pool.slot[i] = point[uint32(pool.slot[i])]
-        return
-    _pad(pool, size)
-    for i in range(0, size, LANES):
-        # Each key's position replaces its lowest bits, so that no two are equal.
-        bits = simd.reinterpret(simd.load(pool.key, i, LANES), int32)
-        simd.store(scratch, i, (bits & -SMALL_POOL) | (simd.lane_numbers(LANES) + i))
-        simd.store(scratch, SMALL_POOL + i, simd.load(pool.slot, i, LANES))
-    for entry in range(size):
-        under = simd.count_lanes(simd.load(scratch, 0, LANES) < scratch[entry])
-        if size > LANES:
-            under += simd.count_lanes(simd.load(scratch, LANES, LANES) < scratch[entry])
-        slot = scratch[SMALL_POOL + entry]
-        pool.slot[uint32(under)] = point[uint32(slot)] if len(point) else slot
+def name_points(pool: Pool, size: int, point: Ints) -> None:
+    """Turn the pool's slots into points."""
+    for i in range(size):
+        pool.slot[i] = point[uint32(pool.slot[i])]

@@ -8,9 +8,9 @@ from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
 # A bucket fuller than this is too much for the final insertion pass.
-_CROWDED = 16
-# A list this short is left to that pass alone. The screens deliver such lists nearly in order.
-SHORT_LIST = 32
+_CROWDED, _FEW = 16, 32
+# The screens deliver a list this short nearly in order, so that it is left to that pass alone.
+SHORT_LIST = 192
 
 
 class Reach(NamedTuple):
@@ -42,6 +42,16 @@ def sort_entries(distance: Floats, point: Ints, stride: int) -> None:
                 at -= stride
             distance[at], point[at] = moved, number
         stride = 0 if stride == 1 else max(1, stride * 4 // 9) | 1
+
+
+@helper
+def count_descents(distance: Floats, point: Ints) -> int:
+    """How many entries belong before the one that they follow."""
+    descents = 0
+    for i in range(len(point) - 1):
+        is_level = (distance[i] == distance[i + 1]) & (point[i] > point[i + 1])
+        descents += (distance[i] > distance[i + 1]) | is_level
+    return descents
 
 
 @helper
@@ -78,7 +88,8 @@ def _bucket_entries(
 @helper
 def _count_within(distance: Floats, point: Ints, groups: Groups, reach: Reach) -> int:
     """How many of these sorted entries the reach takes in."""
-    size = rows = 0
+    is_plain = not len(groups.row) and reach.radius == math.inf
+    size = rows = min(reach.k, len(point)) if is_plain else 0
     while size < len(point) and rows < reach.k and distance[size] <= reach.radius:
         rows += group_size(groups, point[size]) if reach.counts_rows else 1
         size += 1
@@ -100,12 +111,13 @@ def rank_list(
 ) -> int:
     """Sort the candidates into `distance` and `point`; returns how many the reach takes in."""
     sorted_size, fullest = len(numbers), 0
-    if len(numbers) <= SHORT_LIST:
+    descents = count_descents(given, numbers)
+    if not descents or sorted_size <= _FEW or 4 * descents < sorted_size <= SHORT_LIST:
         for i in range(len(numbers)):
             distance[i], point[i] = given[i], numbers[i]
     else:
         sorted_size, fullest = _bucket_entries(given, numbers, distance, point, buckets, reach.k)
-    stride = 1 if fullest <= _CROWDED else fullest // 2
+    stride = min(descents, 1) if fullest <= _CROWDED else fullest // 2
     while True:
         sort_entries(distance[:sorted_size], point[:sorted_size], stride)
         size = _count_within(distance[:sorted_size], point[:sorted_size], groups, reach)

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin._kernels import simd
 from nearkin._kernels.casts import uint32
 from nearkin._kernels.distance import MANHATTAN
-from nearkin._kernels.vector import Vector, greater, lesser
+from nearkin._kernels.vector import Vector
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
@@ -60,10 +60,11 @@ def _scaled(row: Array, grid: Grid, at: int, lanes: Vector) -> Vector:
 
 @helper
 def _round_run(norm: int, exact: Vector, places: Ints, at: int) -> tuple[Vector, Vector]:
-    nearest = simd.nearest_whole(lesser(greater(exact, -LONGEST - 1.0), LONGEST + 1.0))
+    """A value that is too long stores nonsense, but shows in its square."""
+    nearest = simd.nearest_whole(exact)
     simd.store(places, at, simd.convert(nearest, np.int16))
-    rest = simd.magnitude(exact - nearest)
-    return nearest * nearest, rest if norm == MANHATTAN else rest * rest
+    rest = exact - nearest
+    return nearest * nearest, simd.magnitude(rest) if norm == MANHATTAN else rest * rest
 
 
 @helper
@@ -147,7 +148,7 @@ def round_for(norm: int) -> Callable[..., Any]:
                 squares, rest = _round_mixed(norm, points[row], grid, mine)
             else:
                 squares, rest = _round_numbers(norm, points[row], grid, mine)
-            if squares > LONGEST * LONGEST:
+            if not squares <= LONGEST * LONGEST:
                 squares, rest = 0.0, math.inf
                 for place in range(len(mine)):
                     mine[place] = 0

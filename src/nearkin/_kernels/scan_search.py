@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from nearkin._kernels import simd
+from nearkin._kernels.arena import on_stack
 from nearkin._kernels.casts import float32, int32, int64, uint32, uint64
 from nearkin._kernels.distance import EUCLIDEAN
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods, Part
@@ -50,7 +51,7 @@ _LARGEST_KEY = 2.13e9
 _STRIP_BYTES = 160_000
 # Stopping early needs all of a tile's rows to be far, so it is tried later than for a typical one.
 _CAUTION = 1.3
-_LANE_BITS = 4
+_LANE_BITS, _TILE_CELLS = 4, TILE * LANES
 MOST_STAGES = 8
 # The lines of a group's `counts`, and of its `limits`.
 _SIZE, _CUT_AT = range(2)
@@ -92,7 +93,6 @@ class Group(NamedTuple):
     limits: Array  # float32 (2, padded queries): the limit as a key, and as a distance
     active: Ints  # uint32: the queries that need the current cell
     first_stage: Ints  # int32, beside `active`: where stopping is first worth trying
-    scores: Ints  # int32: scratch for a tile, or a small pool
     key: Array  # float32 (queries, room): each one's pool
     slot: Ints  # the points of the lists to be filled, in the same shape
 
@@ -185,14 +185,14 @@ def _score_block(
 def _offer_block(
     norm: int, cells: Cells, group: Group, quota: Quota, block: int, queries: Ints, scores: Scores
 ) -> None:
-    passed = 0
+    passed, stored = 0, on_stack(_TILE_CELLS, int32)
     for i in range(TILE):
-        simd.store(group.scores, i * LANES, scores[i])
+        simd.store(stored, i * LANES, scores[i])
         passed |= (simd.count_lanes(_best_lead(scores[i], group.floor[queries[i]]) > 0) > 0) << i
     while passed:
         member = simd.lowest_bit(passed)
         passed &= passed - 1
-        query, run = queries[member], simd.load(group.scores, member * LANES, LANES)
+        query, run = queries[member], simd.load(stored, member * LANES, LANES)
         keys = keys_of(run, group.rounded.size[query])
         slots = simd.lane_numbers(LANES) + block * LANES
         pool, size = _pool(group, query), int64(group.counts[_SIZE, query])
@@ -286,8 +286,7 @@ def _finish_query(
 ) -> None:
     """Turn slots into points, and add the outliers that might be near enough."""
     pool, size = _pool(group, query), int64(group.counts[_SIZE, query])
-    if size > 0:
-        name_points(pool, size, cells.point, group.scores)
+    name_points(pool, size, cells.point)
     reach = (
         group.rounded.length[query]
         + group.rounded.residual[query]

@@ -72,6 +72,21 @@ def load(typer: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def load_chosen(typer: Any, array: Any, index: Any, mask: Any) -> Any:
+    """Lanes that are not chosen are zero, and may lie past the end."""
+    result = VectorType(array.dtype, mask.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(result)
+        first = ir.VectorType(vector.element, 1)
+        address = address_of(context, builder, signature.args, values, first)
+        name = f"llvm.masked.load.{suffix(vector)}.p0"
+        return call(builder, name, vector, address, _INT32(1), values[2], vector(None))
+
+    return result(array, index, mask), emit
+
+
+@intrinsic
 def store(typer: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = address_of(context, builder, signature.args, values, values[2].type)
@@ -291,6 +306,8 @@ integer_sum = _reduction("add")
 
 @intrinsic
 def real_sum(typer: Any, vector: Any) -> Any:
+    """By adding the halves again and again, which is the reference distance's order."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         total = values[0]
         while total.type.count > 1:

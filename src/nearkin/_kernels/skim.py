@@ -9,12 +9,11 @@ import numpy as np
 
 from nearkin._kernels import simd
 from nearkin._kernels.arena import LINE, carve
-from nearkin._kernels.casts import float32, int32, int64
+from nearkin._kernels.casts import float32, int32, int64, uint32
 from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN
 from nearkin._kernels.neighborhoods import NO_ROOM, TOO_COARSE, Neighborhoods, Part
 from nearkin._kernels.pool import (
     LANES,
-    SMALL_POOL,
     Pool,
     Quota,
     Slack,
@@ -22,9 +21,7 @@ from nearkin._kernels.pool import (
     is_too_coarse,
     limit_for,
     lower_limit,
-    name_points,
     next_cut,
-    offer,
 )
 from nearkin._kernels.skim_keys import (
     BLOCK,
@@ -78,7 +75,7 @@ def _strip_rows(queries: int, columns: int) -> int:
 def skim_bytes(queries: int, columns: int, room: int) -> int:
     """The arena that `skim` needs, to keep `room` candidates for each query: all of `_lay_out`."""
     strip = 4 * _strip_rows(queries, columns) * columns + 16 * (columns + SIDE)
-    fixed = 4 * (SIDE * BLOCK + 3 * (_MOST_ROWS + BLOCK) + 2 * SMALL_POOL) + 14 * LINE
+    fixed = 4 * (SIDE * BLOCK + 3 * (_MOST_ROWS + BLOCK)) + 13 * LINE
     return strip + fixed + queries * (4 * columns + 8 * (room + _SPARE) + 28)
 
 
@@ -91,7 +88,6 @@ def _lay_out(arena: Array, points: Array, queries: int, room: int) -> tuple[Stri
     keys, arena = carve(arena, _MOST_ROWS + BLOCK, float32)
     others, arena = carve(arena, _MOST_ROWS + BLOCK, float32)
     least, arena = carve(arena, _MOST_ROWS + BLOCK, float32)
-    order, arena = carve(arena, 2 * SMALL_POOL, int32)
     placed, arena = carve(arena, queries * columns, float32)
     margin, arena = carve(arena, queries, np.float64)
     limit, arena = carve(arena, queries, float32)
@@ -99,7 +95,7 @@ def _lay_out(arena: Array, points: Array, queries: int, room: int) -> tuple[Stri
     cut_at, arena = carve(arena, queries, int64)
     key, arena = carve(arena, queries * (room + _SPARE), float32)
     slot, arena = carve(arena, len(key), int32)
-    group = Group(placed, margin, limit, size, cut_at, Pool(key, slot), room, Pool(least, order))
+    group = Group(placed, margin, limit, size, cut_at, Pool(key, slot), room, Pool(least, slot[:0]))
     return Strip(points, center, factor, values, keys, others), group
 
 
@@ -153,13 +149,16 @@ def _take_keys(
     # Where most blocks hold a candidate, testing them would only mispredict.
     is_dense = BLOCK * quota.k * 3 > first + rows
     while True:
+        earlier = size
         while row < rows and size < cut_at:
             block = simd.load(keys, row, BLOCK)
             if is_dense or simd.count_lanes(fold(block, far) <= limit):
-                size = offer(
-                    pool, size, block, simd.lane_numbers(BLOCK) + (first + row), block <= limit
-                )
+                slots = simd.lane_numbers(BLOCK) + (first + row)
+                size += simd.store_chosen(pool.slot, size, slots, block <= limit)
             row += BLOCK
+        while earlier < size:
+            pool.key[earlier] = keys[uint32(pool.slot[earlier] - first)]
+            earlier = simd.opaque(earlier + 1)  # or the compiler would use a slow gather
         if size < cut_at and not (is_last and size > quota.first_cut + 2 + (quota.k >> 3)):
             break
         size, limit = cut(pool, size, limit, quota, slack)
@@ -255,10 +254,7 @@ def skim(
 @helper
 def candidates_of(group: Group, query: int) -> tuple[int, Ints]:
     """How many the query has, or why it failed, and an array that starts with them."""
-    pool, size = _pool(group, query), group.size[query]
-    if size > 0:
-        name_points(pool, size, pool.slot[:0], group.scratch.slot)
-    return size, pool.slot
+    return group.size[query], _pool(group, query).slot
 
 
 @cache

@@ -135,12 +135,13 @@ def screen_strip(
     A key only grows, so a block is left unfinished once all its keys are over their limits.
     """
     least = other_least = far = simd.splat(float32(math.inf), SIDE)
+    stage = _STAGE if max(mine.limit, theirs.limit) < math.inf else len(cap)
     for row in range(0, rows, BLOCK):
         _fetch(strip.points, ahead.first + row // BLOCK * ahead.each_block, ahead.each_block)
         keys = others = simd.splat(float32(0.0), BLOCK)
         done = 0
         while True:
-            end = done + _STAGE if done + _STAGE + _STAGE // 2 <= len(cap) else len(cap)
+            end = done + stage if done + stage + _STAGE // 2 <= len(cap) else len(cap)
             for column in range(done, end):
                 values = simd.load(strip.values, row * len(cap) + column * BLOCK, BLOCK)
                 keys = _add_gaps(norm, capped, keys, values - mine.placed[column], cap[column])

@@ -11,6 +11,7 @@ from typing import Any
 
 from nearkin._kernels.angles import cosine_distance
 from nearkin._kernels.casts import float32, uint32
+from nearkin._kernels.distance import join_sums
 from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._kernels.picking import Piles, deal, has_room, next_start, pick, widest_tie
 from nearkin._kernels.postings import Lines, Postings
@@ -30,11 +31,11 @@ _LARGEST_SIZE = 1e30
 def _merge(
     norm: int, column: Ints, value: Floats, other_column: Ints, other_value: Floats, unit: float
 ) -> tuple[float, float, float]:
-    """Sums in column order, so with the dense reference's bits: of terms, and of products.
+    """Sums in the dense reference's order, so with its bits: of terms, and of products.
 
     Also returns the largest gap. Gaps are taken in `unit`s.
     """
-    total = dot = largest = 0.0
+    first = second = third = fourth = dot = largest = 0.0
     i = j = 0
     while i < len(column) or j < len(other_column):
         ours = column[uint32(i)] if i < len(column) else _PAST_LAST_COLUMN
@@ -42,10 +43,12 @@ def _merge(
         a = value[uint32(i)] if ours <= theirs else 0.0
         b = other_value[uint32(j)] if theirs <= ours else 0.0
         gap = abs(a - b) / unit
-        total += gap if norm == MANHATTAN else gap * gap
+        term, lane = gap if norm == MANHATTAN else gap * gap, min(ours, theirs) & 3
+        first, second = first + (term if lane == 0 else 0.0), second + (term if lane == 1 else 0.0)
+        third, fourth = third + (term if lane == 2 else 0.0), fourth + (term if lane == 3 else 0.0)
         dot, largest = dot + a * b, max(largest, gap)
         i, j = i + (ours <= theirs), j + (theirs <= ours)
-    return total, dot, largest
+    return join_sums(first, second, third, fourth), dot, largest
 
 
 @helper

@@ -38,9 +38,7 @@ def kth_smallest(values: Floats, k: int) -> float:
 
 
 @helper
-def _keep_nearest(
-    distance: Floats, point: Ints, reach: Reach, scratch: Floats
-) -> tuple[int, float]:
+def keep_nearest(distance: Floats, point: Ints, reach: Reach, scratch: Floats) -> tuple[int, float]:
     """Drop entries beyond the k-th and its ties; returns how many are left, and their limit."""
     for i in range(len(point)):
         scratch[i] = distance[i]
@@ -88,10 +86,10 @@ def sweep_for(norm: int, weighted: bool) -> Callable[..., Any]:
                         distance[size], point[size] = measured[i], first + i
                         size += 1
                 if size - cut_at > cut_at:
-                    size, limit = _keep_nearest(distance[:size], point[:size], reach, scratch)
+                    size, limit = keep_nearest(distance[:size], point[:size], reach, scratch)
                     cut_at = size
             if size > cut_at + (cut_at >> 2):
-                size, limit = _keep_nearest(distance[:size], point[:size], reach, scratch)
+                size, limit = keep_nearest(distance[:size], point[:size], reach, scratch)
             found.start[query], found.stop[query] = filled, (size if size < 0 else filled + size)
             filled += max(size, 0)
 

@@ -20,13 +20,14 @@ from nearkin._kernels.pool import (
     next_cut,
     offer,
 )
-from nearkin._kernels.tree_build import BRANCHES, Frame, Tree
+from nearkin._kernels.tree_build import BRANCHES, MAX_DEPTH, Frame, Tree
 from nearkin._kernels.tree_keys import place_query, screen_keys
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
 _VISITED = 0x7FFFFFFF
 _FEW_COLUMNS = 4
+PATH_CELLS = (MAX_DEPTH + 1) * 2 * BRANCHES
 
 
 class Walk(NamedTuple):
@@ -71,20 +72,22 @@ def _next_branch(path: Ints, depth: int, limit: float) -> tuple[int, int]:
 
 
 @helper
-def _collect(
+def collect(
     norm: int,
     capped: bool,
     tree: Tree,
     frame: Frame,
     cap: Array,
     power: float,
+    given: Floats,
     walk: Walk,
     pool: Pool,
     quota: Quota,
-    slack: Slack,
 ) -> tuple[int, int]:
-    """Fill the pool for one query; returns its size, or why it failed, and the keys computed."""
+    """Fill the pool with one query's points; returns its size, or why it failed, and the work."""
     query, columns, lanes = walk.query, len(walk.query), simd.lane_numbers(BRANCHES)
+    margin = place_query(norm, given, frame, query)
+    slack = Slack(norm in (EUCLIDEAN, SKIPPING_BLANKS, HAVERSINE), quota.stretch, margin)
     size, limit, cut_at, last_size = 0, limit_for(quota.radius, slack), quota.first_cut, 0
     node, depth, work = 0, -1, 0
     box_zeros, row_zeros = simd.splat(float32(0.0), BRANCHES), simd.splat(float32(0.0), LANES)
@@ -124,6 +127,7 @@ def _collect(
                 return TOO_COARSE, work
     if size > last_size + 1 and size > quota.first_cut:
         size, limit = cut(pool, size, limit, quota, slack)
+    name_points(pool, size, tree.point)
     return size, work
 
 
@@ -143,12 +147,10 @@ def walk_for(norm: int, capped: bool) -> Callable[..., Any]:
         filled = total_work = 0
         cap = frame.center if norm == HAVERSINE else frame.cap
         for query in range(len(queries)):
-            margin = place_query(norm, queries[query], frame, walk.query)
-            slack = Slack(norm in (EUCLIDEAN, SKIPPING_BLANKS, HAVERSINE), quota.stretch, margin)
             pool = Pool(walk.key[: len(found.point) - filled], found.point[filled:])
-            size, work = _collect(norm, capped, tree, frame, cap, power, walk, pool, quota, slack)
-            if size > 0:
-                name_points(pool, size, tree.point, walk.path)
+            size, work = collect(
+                norm, capped, tree, frame, cap, power, queries[query], walk, pool, quota
+            )
             found.start[query], found.stop[query] = filled, (size if size < 0 else filled + size)
             filled += max(size, 0)
             total_work += work

@@ -8,15 +8,48 @@ from nearkin._kernels.pool import LANES
 from nearkin._kernels.scan_round import Rounded
 from nearkin._kernels.scan_search import Cells
 from nearkin._kernels.scan_tile import MAX_CELLS, TILE, pack_blocks
-from nearkin._runtime.arrays import Array, Ints
-from nearkin._runtime.threads import run_rows
+from nearkin._runtime.arrays import Array, Floats, Ints
+from nearkin._runtime.threads import run_chunks, run_rows
 from nearkin._search.points import Points, bin_rows, spaced_sample
 from nearkin._search.rounding import Rounder, empty_blocks, in_order
 
-_SAMPLED_PER_CELL = 12
+_SAMPLED_PER_CELL, _CELLS_IN_CACHE = 12, 200_000
 _ROWS_TRIED, _CENTERS_TRIED, _APART = 32, 9, 1.6
 # Radii are sorted without these bits of their floats: in rings that are under 2% wide.
 _RING_BITS = 17
+
+
+def build_one_cell(points: Points, rounder: Rounder, threads: int) -> Cells:
+    """The rows as they come, rounded and packed while they are in the cache. Nothing is skipped."""
+    point, center = in_order(len(points)), rounder.empty(1)
+    blocks, residuals = empty_blocks(len(point) // LANES, center), [0.0]
+
+    def pack_part(first: int, last: int) -> None:
+        slots = slice(first * LANES, last * LANES)
+        rounded = rounder.round(points.values[slots], 1)
+        members = in_order(len(rounded.size))
+        if (residual := rounded.residual.max()) == np.inf:
+            outliers = np.flatnonzero(rounded.residual == np.inf)
+            members[outliers] = point[slots][outliers] = -1
+            residual = np.delete(rounded.residual, outliers).max(initial=0.0)
+        residuals.append(float(residual))
+        pack_blocks(rounded, members, blocks[first:last])
+
+    run_chunks(
+        pack_part, len(blocks), 1 + _CELLS_IN_CACHE // (LANES * (rounder.width + 8)), threads
+    )
+    return Cells(
+        center.pairs,
+        center.size,
+        np.array([0, len(blocks)]),
+        blocks,
+        rounder.stages,
+        rounder.empty_tails(blocks),
+        np.full(len(blocks), np.inf, np.float32),
+        point,
+        max(residuals),
+        *_shortest_first(points, rounder, np.flatnonzero(point[: len(points)] < 0)),
+    )
 
 
 def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> Cells:
@@ -32,7 +65,7 @@ def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> C
 
     run_rows(place_part, len(points), _assignment_cost(center_blocks), threads)
     is_outlier = rounded.residual == np.inf
-    outlier = np.flatnonzero(is_outlier).astype(np.int32)
+    outlier = np.flatnonzero(is_outlier)
     cell[outlier], rounded.residual[outlier] = len(centers), 0.0
     start, point = _lay_out(cell, radius, len(centers))
     blocks = empty_blocks(start[-1], rounded)
@@ -47,8 +80,6 @@ def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> C
     # A block's first row is in the outermost ring of all the rows from there to the cell's end.
     bound = (radius[point[::LANES]].view(np.int32) | ((1 << _RING_BITS) - 1)).view(np.float32)
     sizes = centers.sum(axis=1, dtype=np.int32) if points.norm == MANHATTAN else _squares(centers)
-    length = rounder.least_lengths(points.values[outlier]) if len(outlier) else np.empty(0)
-    order, residual = np.argsort(length), float(rounded.residual.max())
     return Cells(
         centers.view(np.int32),
         sizes,
@@ -58,10 +89,15 @@ def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> C
         tails,
         bound,
         point,
-        residual,
-        outlier[order],
-        length[order],
+        float(rounded.residual.max()),
+        *_shortest_first(points, rounder, outlier),
     )
+
+
+def _shortest_first(points: Points, rounder: Rounder, outlier: Ints) -> tuple[Ints, Floats]:
+    length = rounder.least_lengths(points.values[outlier]) if len(outlier) else np.empty(0)
+    order = np.argsort(length)
+    return outlier[order].astype(np.int32), length[order]
 
 
 def pack_centers(centers: Ints) -> Ints:

@@ -11,6 +11,7 @@ from nearkin._search.points import Points
 
 # Python's share of a search through an `Index`, and of building a tree.
 ORDINARY_CALL, TREE_SETUP = 60_000.0, 100_000.0
+WORTH_A_THREAD = 60_000.0
 SKIMMED_TOGETHER = 192
 
 
@@ -20,14 +21,49 @@ def sweep_query_time(points: Points, k: int) -> float:
     return len(points) * (2.5 + per_cell * points.columns) + 100.0 * min(k, len(points))
 
 
-def skim_query_time(values: Array, norm: int, k: int, together: int, capped: bool = False) -> float:
+def skim_keys_time(values: Array, norm: int, together: int, capped: bool = False) -> float:
     rows, columns = values.shape
     converting = (0.5 + 0.08 * values.itemsize * columns) / min(together, SKIMMED_TOGETHER)
     if columns >= 24 * together**2:  # rows are screened where they lie
         converting = 2.0 + 0.02 * values.itemsize * columns
     per_cell = 0.055 if capped else 0.032 if norm == EUCLIDEAN else 0.045
-    keys = rows * (0.125 + per_cell * columns + converting)
-    return 160.0 + 3.6 * columns + keys + _selecting_time(rows, k, columns)
+    return rows * (0.125 + per_cell * columns + converting)
+
+
+def skim_choosing_time(values: Array, k: int) -> float:
+    """All that a skimmed query takes but its keys."""
+    rows, columns = values.shape
+    return 160.0 + 3.6 * columns + _selecting_time(rows, k, columns)
+
+
+def skim_query_time(values: Array, norm: int, k: int, together: int, capped: bool = False) -> float:
+    return skim_keys_time(values, norm, together, capped) + skim_choosing_time(values, k)
+
+
+def fewest_skimmed(rows: int, k: int) -> int:
+    """With fewer queries than this each, threads do better to share the rows.
+
+    Those that share the queries all convert every row; those that share the rows all find k.
+    """
+    return min(48, 2 + rows // (50 * k))
+
+
+def least_query_time(columns: int) -> float:
+    """What a query costs with any index, beyond what it costs a skim."""
+    return 200.0 + 2.0 * columns
+
+
+def least_index_time(values: Array) -> float:
+    """What skimming must lose before any index could have repaid its building."""
+    return 800_000.0 + len(values) * (40.0 + 1.1 * values.shape[1])
+
+
+def small_tree_times(values: Array, k: int) -> tuple[float, float]:
+    """Building a tree of a few columns that fits the cache, and one query of it."""
+    rows, columns = values.shape
+    keys = min(rows, (48 ** (1 / columns) + (3 * k) ** (1 / columns)) ** columns)
+    query = 130.0 + keys * (0.4 + 0.085 * columns) + _selecting_time(keys, k, columns)
+    return 60_000.0 + rows * (16.0 + 3.0 * columns), query
 
 
 def tree_build_time(points: Points) -> float:
@@ -48,6 +84,14 @@ def scan_setup_time(points: Points) -> float:
 
 def scan_build_time(points: Points, cells: int) -> float:
     return len(points) * (56.0 + 2.4 * points.scan_width + cells * _key_time(points))
+
+
+def plain_scan_setup_time(points: Points) -> float:
+    return 300_000.0 + 600.0 * points.scan_width
+
+
+def plain_scan_build_time(points: Points) -> float:
+    return len(points) * (15.0 + 0.9 * points.scan_width)
 
 
 def scan_query_time(points: Points, keys: float, cells: int, k: int) -> float:

@@ -19,7 +19,7 @@ from nearkin._search.points import Points
 # The entries, and the consumer's cells, that one chunk may hold.
 _CELLS_PER_CHUNK = 300_000
 # In nanoseconds: a chunk short enough for Ctrl-C to feel quick, and work that repays a thread.
-_LONGEST_CHUNK, _WORTH_A_THREAD = 1e8, 4e5
+_LONGEST_CHUNK, _WORTH_A_THREAD = 1e8, 1.5e5
 
 
 class Batch(NamedTuple):
@@ -63,10 +63,10 @@ class Job:
 
         def answer(start: int, stop: int) -> None:
             if order is None:
-                at, some = position[start:stop], np.array(queries[start:stop], np.float64)
+                at, some = position[start:stop], queries[start:stop]
             else:
                 at, some = position[order[start:stop]], queries.take(order[start:stop], axis=0)
-            self._answer(engine, at, some.astype(np.float64, copy=False), self._room, parts)
+            self._answer(engine, at, np.require(some, np.float64, "W"), self._room, parts)
 
         run_chunks(answer, len(position), -(-len(position) // chunks), threads // parts)
         declined, self._declined = self._declined, []

@@ -17,7 +17,7 @@ from nearkin._search.placed import build_on_placed
 from nearkin._search.points import Points
 
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
-ENGINES: tuple[str, ...] = ("scan", "skim", "tree", "fine_tree", "sweep")
+ENGINES: tuple[str, ...] = ("scan", "plain_scan", "skim", "tree", "fine_tree", "sweep")
 # A job shorter than this, in nanoseconds, cannot repay looking at the data.
 _WORTH_PROBING = 4e6
 # A sweep shorter than the first cannot repay a screen; nor one under the second, loading Numba.
@@ -70,7 +70,7 @@ class Planner:
                 if known and known.plan == plan
                 else build_on_placed(self._points, build, plan.has_index, threads)
             )
-            engine.finer = ENGINES.index(plan.engine) + 1
+            engine.finer = max(ENGINES.index(plan.engine) + 1, ENGINES.index("skim"))
             known = self._built[first] = _Built(plan, engine, expected)
         return known.engine
 
@@ -148,6 +148,7 @@ def _can_scan(points: Points) -> bool:
 
 _CAN_SERVE: dict[str, Callable[[Points], bool]] = {
     "scan": _can_scan,
+    "plain_scan": _can_scan,
     "skim": _can_skim,
     "tree": _can_index,
     "fine_tree": _can_index,
@@ -165,6 +166,8 @@ def _size_for(engine: str, points: Points, queries: int) -> int:
                 int(1.5 * math.sqrt(len(points))),
             ),
         )
+    if engine == "plain_scan":
+        return 1
     return 0 if engine in ("sweep", "skim") else 48 if points.columns <= 4 else 96
 
 
@@ -172,6 +175,8 @@ def _build_time(plan: Plan, points: Points) -> tuple[float, float]:
     """The part that one thread does, and the part that is shared."""
     if plan.engine == "scan":
         return costs.scan_setup_time(points), costs.scan_build_time(points, plan.size)
+    if plan.engine == "plain_scan":
+        return costs.plain_scan_setup_time(points), costs.plain_scan_build_time(points)
     return (costs.TREE_SETUP, costs.tree_build_time(points)) if plan.has_index else (0.0, 0.0)
 
 
@@ -182,6 +187,10 @@ def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, toge
         return costs.sweep_query_time(points, k)
     if plan.engine == "skim":
         return costs.skim_query_time(points.values, points.norm, k, together, points.has_categories)
+    # A tile has room for six queries, and costs the same with fewer.
+    waste = max(1.0, 6 / together)
+    if plan.engine == "plain_scan":
+        return costs.scan_query_time(points, len(points) * waste, 1, k)
     if plan.engine != "scan":
         # A box fits a surface ever more loosely as the columns outnumber its dimensions.
         looseness = (points.columns / dimension) ** 0.2
@@ -189,8 +198,7 @@ def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, toge
             points, _rows_reached(points, plan.size, 3.0 * k, dimension, looseness), k
         )
     keys = _rows_reached(points, len(points) / plan.size, k, dimension, 1.25)
-    # A tile has room for six queries, and costs the same with fewer.
-    return costs.scan_query_time(points, keys * max(1.0, 6 / together), plan.size, k)
+    return costs.scan_query_time(points, keys * waste, plan.size, k)
 
 
 def _rows_reached(
@@ -210,10 +218,10 @@ def _build(plan: Plan, points: Points, threads: int) -> Engine:
         from nearkin._search.skim import SkimEngine
 
         return SkimEngine(points)
-    if plan.engine == "scan":
+    if plan.engine in ("scan", "plain_scan"):
         from nearkin._search.scan import ScanEngine
 
-        return ScanEngine(points, plan.size, threads)
+        return ScanEngine(points, plan.size if plan.engine == "scan" else None, threads)
     from nearkin._search.tree import TreeEngine
 
     return TreeEngine(

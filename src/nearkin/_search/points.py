@@ -101,7 +101,8 @@ class Points:
     def gaps_from_middle(self, rows: Floats) -> Floats:
         """Each column's gap from the middle, taking every category as different."""
         with np.errstate(over="ignore", invalid="ignore"):
-            gaps = np.abs(rows - self.middle)
+            gaps = rows - self.middle
+            np.abs(gaps, out=gaps)
             if self.categories:
                 gaps[:, self.categories] = 1.0
             return gaps * self.terms.weight if self.is_weighted else gaps

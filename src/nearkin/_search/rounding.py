@@ -24,7 +24,7 @@ _SAMPLE = 128
 
 
 class Rounder:
-    def __init__(self, points: Points) -> None:
+    def __init__(self, points: Points, has_stages: bool) -> None:
         self._points, self.width = points, points.scan_width
         # Two different levels, each with this value in its own place, are 1 apart.
         self._hot = np.where(
@@ -37,7 +37,9 @@ class Rounder:
         )
         length = min(max(length, points.extent), 1e6 * points.extent)
         self.scale = LONGEST / (_HEADROOM * length)
-        places = np.cumsum([0, *points.levels + 1] if points.has_categories else [], dtype=np.int64)
+        places = np.empty(0, np.int64)
+        if points.has_categories:
+            places = np.cumsum([0, *points.levels + 1], dtype=np.int64)
         self.grid = Grid(
             points.middle,
             points.terms.weight * self.scale * self._hot,
@@ -45,7 +47,7 @@ class Rounder:
             np.empty(0, np.uint32),
         )
         self.stages = Stages(np.empty(0, np.int64), np.empty(0))
-        if self.width > 4 * _LEAST_SAVING:
+        if has_stages and self.width > 4 * _LEAST_SAVING:
             self._plan_stages(sample)
 
     def _variation(self, sample: Floats) -> tuple[Ints, Floats]:
@@ -80,9 +82,11 @@ class Rounder:
         return [call] if len(self.stages.end) else []
 
     def _lengths(self, rows: Floats, power: float) -> Floats:
+        gaps = self._points.gaps_from_middle(rows)
         with np.errstate(over="ignore"):
-            gaps = self._points.gaps_from_middle(rows) * (self._hot / self._points.extent)
-            return np.linalg.norm(gaps, power, axis=1) * self._points.extent
+            gaps *= self._hot / self._points.extent
+            sizes = np.sqrt(np.einsum("rc,rc->r", gaps, gaps)) if power == 2.0 else gaps.sum(axis=1)
+            return sizes * self._points.extent
 
     def least_lengths(self, rows: Floats) -> Floats:
         """Distances from the grid's centre, in its units. An overflow never makes one seem longer."""

@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 
 from nearkin._kernels.neighborhoods import Part
-from nearkin._kernels.pool import LANES, SMALL_POOL
+from nearkin._kernels.pool import LANES
 from nearkin._kernels.rank import Reach
 from nearkin._kernels.scan_search import MOST_STAGES, Group, scan_for
 from nearkin._kernels.scan_tile import TILE, pack_blocks
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.threads import run_rows
-from nearkin._search.cells import build_cells, nearest_centers, pack_centers
+from nearkin._search.cells import build_cells, build_one_cell, nearest_centers, pack_centers
 from nearkin._search.costs import scan_query_time
 from nearkin._search.engine import Prepared, empty_lists
 from nearkin._search.points import Points, bin_rows
@@ -27,11 +27,15 @@ _WITH_ONE_CELL = 1024
 class ScanEngine(ScreenEngine):
     _error = 2.0**-22  # only the conversion of a key to float32 rounds
 
-    def __init__(self, points: Points, cells: int, threads: int) -> None:
+    def __init__(self, points: Points, cells: int | None, threads: int) -> None:
+        """With no count of `cells`, the index is the quickest to build, and skips nothing."""
         super().__init__(points)
-        self._rounder = Rounder(points)
+        self._rounder = Rounder(points, has_stages=cells is not None)
         self._scale = self._rounder.scale
-        self._cells = build_cells(points, self._rounder, cells, threads)
+        if cells is not None:
+            self._cells = build_cells(points, self._rounder, cells, threads)
+        else:
+            self._cells = build_one_cell(points, self._rounder, threads)
         self._count = points.counts_of(self._cells.point)
         self._work = np.array([len(points)], float)
         if len(self._cells.centers) == 1:
@@ -75,7 +79,6 @@ class ScanEngine(ScreenEngine):
             limits=np.empty((2, padded), np.float32),
             active=np.empty(padded + LANES, np.uint32),
             first_stage=np.empty(padded + LANES, np.int32),
-            scores=np.empty(2 * SMALL_POOL, np.int32),
             key=np.empty(slot.shape, np.float32),
             slot=slot,
         )

@@ -4,21 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from nearkin._kernels.direct import direct_for
 from nearkin._kernels.neighborhoods import Part
 from nearkin._kernels.rank import Reach
 from nearkin._kernels.skim import skim_bytes, skim_for
 from nearkin._kernels.tree_keys import relative_error
-from nearkin._runtime.arrays import Array, Floats, Ints
-from nearkin._search.costs import SKIMMED_TOGETHER, skim_query_time
+from nearkin._runtime.arrays import Floats
+from nearkin._search.costs import SKIMMED_TOGETHER, fewest_skimmed, skim_query_time
 from nearkin._search.engine import Prepared, empty_lists
 from nearkin._search.points import Points
 from nearkin._search.screen import ScreenEngine, frame_for
-
-# Only the part that a search uses is ever touched.
-_DIRECT_BYTES = 1_000_000
-# With fewer queries than this each, threads would spend much of their time converting the same rows.
-_SHARED_UNDER = 48
 
 
 class SkimEngine(ScreenEngine):
@@ -32,8 +26,7 @@ class SkimEngine(ScreenEngine):
         self._work = np.empty(0)
 
     def fewest_together(self, reach: Reach) -> int:
-        # Each part of the rows finds its own k.
-        return min(_SHARED_UNDER, 2 + len(self.points) // (50 * reach.k))
+        return fewest_skimmed(len(self.points), reach.k)
 
     def nanoseconds(self, reach: Reach, together: int) -> float:
         points = self.points
@@ -58,13 +51,3 @@ class SkimEngine(ScreenEngine):
             arena,
         )
         return Prepared(found, [search, self._confirming(queries, found)])
-
-
-def search_directly(
-    values: Array, norm: int, queries: Floats, k: int
-) -> tuple[Floats, Ints] | None:
-    """The k nearest of unweighted rows, in one call. None if the queries need an `Index`."""
-    shape = len(queries), k
-    distances, rows = np.empty(shape), np.empty(shape, np.int64)
-    is_done = direct_for(norm)(values, queries, distances, rows, np.empty(_DIRECT_BYTES, np.uint8))
-    return (distances, rows) if is_done else None

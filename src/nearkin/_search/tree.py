@@ -12,7 +12,7 @@ from nearkin._kernels.pool import LANES
 from nearkin._kernels.rank import Reach
 from nearkin._kernels.tree_build import BRANCHES, MAX_DEPTH, ROUTED_TOGETHER, Frame, Splits, Tree
 from nearkin._kernels.tree_keys import FARTHEST_CENTER, relative_error
-from nearkin._kernels.tree_search import Walk, walk_for
+from nearkin._kernels.tree_search import PATH_CELLS, Walk, walk_for
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.threads import run_rows
 from nearkin._search.costs import tree_query_time
@@ -38,25 +38,13 @@ class TreeEngine(ScreenEngine):
         else:
             self._scale = 1.0 / points.extent
             self._frame = frame_for(points, points.middle, self._scale)
-        self._splits = _grow_splits(rows, self._frame, leaf_rows)
-        start, point = bin_rows(self._route(rows, threads), len(self._splits.child))
-        values = np.empty(points.values.size + LANES, dtype)
-        values[-LANES:] = 0.0
-        boxes = np.empty((len(self._splits.child) // BRANCHES, points.columns, 2, BRANCHES), dtype)
-        self._tree = tree = Tree(self._splits.child, start, point, values, boxes)
-        run_rows(
-            lambda first, last: tree_build.fill_leaves(rows, self._frame, tree, first, last),
-            len(tree.child),
-            3 * values.size / len(tree.child),
-            threads,
-        )
-        tree_build.box_nodes(tree)
+        self._splits, self._tree = build_tree(rows, self._frame, leaf_rows, threads, dtype)
         # A copy of a single column, beside its point numbers, would be as large as the data.
         self._column = np.empty(0)
         if points.columns == 1 and rows.dtype == np.float64:
-            self._column, self._tree = rows[:, 0], tree._replace(values=np.empty(0, dtype))
-        self._count = points.counts_of(point)
-        self._largest_leaf = int(np.diff(start).max())
+            self._column, self._tree = rows[:, 0], self._tree._replace(values=np.empty(0, dtype))
+        self._count = points.counts_of(self._tree.point)
+        self._largest_leaf = int(np.diff(self._tree.start).max())
         self._walk = walk_for(points.norm, points.has_categories)
         self._error = relative_error(points.norm, points.columns)
         # Until some queries have been answered, assume that little is pruned.
@@ -70,20 +58,10 @@ class TreeEngine(ScreenEngine):
         run_rows(lambda a, b: sphere.project_rows(rows[a:b], flat[a:b]), len(rows), 40, threads)
         return flat
 
-    def _route(self, rows: Floats, threads: int) -> Ints:
-        leaf = np.empty(len(rows), np.int32)
-
-        def route_part(start: int, stop: int) -> None:
-            place = np.empty(ROUTED_TOGETHER, np.uint32)
-            tree_build.route(rows[start:stop], self._splits, leaf[start:stop], place)
-
-        run_rows(route_part, len(rows), 20, threads)
-        return leaf
-
     def arrange(self, queries: Floats, threads: int) -> Ints | None:
         if len(queries) < _QUERIES_WORTH_SORTING:
             return None
-        leaves = self._route(self._flattened(queries, threads), threads)
+        leaves = _route(self._flattened(queries, threads), self._splits, threads)
         return bin_rows(leaves, len(self._splits.child))[1]
 
     def fewest_together(self, reach: Reach) -> int:
@@ -97,7 +75,7 @@ class TreeEngine(ScreenEngine):
         dtype = self._tree.values.dtype
         walk = Walk(
             np.empty(self.points.columns, dtype),
-            np.empty((MAX_DEPTH + 1) * 2 * BRANCHES, np.int32),
+            np.empty(PATH_CELLS, np.int32),
             np.empty(len(found.point), np.float32),
             self._column,
             np.zeros(self._largest_leaf + LANES if len(self._column) else 0, dtype),
@@ -105,6 +83,33 @@ class TreeEngine(ScreenEngine):
         power, quota = self.points.terms.power, self._quota(reach)
         search = partial(self._walk, self._tree, self._frame, power, queries, quota, walk, found)
         return Prepared(found, [search, self._confirming(queries, found)])
+
+
+def build_tree(
+    rows: Floats, frame: Frame, leaf_rows: int, threads: int, dtype: DTypeLike = np.float32
+) -> tuple[Splits, Tree]:
+    splits = _grow_splits(rows, frame, leaf_rows)
+    branches = len(splits.child)
+    start, point = bin_rows(_route(rows, splits, threads), branches)
+    values = np.empty(rows.size + LANES, dtype)
+    values[-LANES:] = 0.0
+    boxes = np.empty((branches // BRANCHES, rows.shape[1], 2, BRANCHES), dtype)
+    tree = Tree(splits.child, start, point, values, boxes)
+    fill = partial(tree_build.fill_leaves, rows, frame, tree)
+    run_rows(fill, branches, 3 * values.size / branches, threads)
+    tree_build.box_nodes(tree)
+    return splits, tree
+
+
+def _route(rows: Floats, splits: Splits, threads: int) -> Ints:
+    leaf = np.empty(len(rows), np.int32)
+
+    def route_part(start: int, stop: int) -> None:
+        place = np.empty(ROUTED_TOGETHER, np.uint32)
+        tree_build.route(rows[start:stop], splits, leaf[start:stop], place)
+
+    run_rows(route_part, len(rows), 20, threads)
+    return leaf
 
 
 def _frame_on_plane(rows: Floats) -> Frame:

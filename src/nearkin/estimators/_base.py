@@ -16,10 +16,11 @@ from nearkin._rule import Rule, Vote
 from nearkin._rule.weighing import RefusedTie
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._search import Index
+from nearkin._search.points import MAX_ROWS
 from nearkin._tuning.settings import Settings, check_row_weights
 from nearkin.errors import NearkinError
 from nearkin.estimators._checked import Checked, changeable_settings, checked_once
-from nearkin.estimators._deferred import MOST_CELLS, NORMS, Deferred
+from nearkin.estimators._deferred import NORMS, Deferred
 from nearkin.estimators._fitted import Fitted, fit_rows
 from nearkin.estimators._inputs import answer_in_rounds, is_plain, read_queries, read_training
 from nearkin.estimators._metrics import read_distance
@@ -58,7 +59,7 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         checked = checked_once(self, self._check)
         distance, settings, rule, norm, self._rule_settings = checked
         self._fitted: Fitted | Deferred
-        if norm is not None and sample_weight is None and is_plain(X) and X.size <= MOST_CELLS:
+        if norm is not None and sample_weight is None and is_plain(X) and len(X) <= MAX_ROWS:
             self.__dict__.pop("feature_names_in_", None)
             count, self.n_features_in_ = X.shape
             self._fitted = Deferred(

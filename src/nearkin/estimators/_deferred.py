@@ -1,30 +1,22 @@
-"""A small fit that only copies its rows, and leaves the rest until something needs it.
+"""A fit that only copies its rows, and leaves the rest until something needs it.
 
 Setting up an index and a predictor takes ten times as long as a small search.
 """
 
 from typing import Any
 
-import numpy as np
-
 from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from nearkin._rule import Vote
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._runtime.threads import count_threads
-from nearkin._search.costs import ORDINARY_CALL, skim_query_time
+from nearkin._search.direct import Direct
 from nearkin._search.points import copy_checked
-from nearkin._search.skim import search_directly
 from nearkin.estimators._checked import Checked
 from nearkin.estimators._fitted import Fitted, fit_rows
 from nearkin.estimators._inputs import Rows, is_plain
 
 NORMS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
-# With more, the rest of a fit is a small part of its time.
-MOST_CELLS, _CELLS_WORTH_THREADS = 4_000_000, 1_000_000
-# In nanoseconds: what direct searches may cost in all, before threads or an index could have paid.
-_ALLOWANCE = 1e6
-# With so few terms, even estimating the time shows.
-_SURELY_SHORT = 20_000
+_CELLS_WORTH_THREADS = 250_000
 
 
 class Deferred:
@@ -36,7 +28,7 @@ class Deferred:
         # One attribute, so that a thread sees either state whole, and no array is pickled twice.
         self._state: Fitted | tuple[Array, Checked, dict[str, Any], list[Vote]]
         self._state = values, checked, responses, votes
-        self._norm, self._allowance = norm, _ALLOWANCE
+        self._direct = Direct(norm, checked.settings.n_jobs)
 
     def completed(self) -> Fitted:
         state = self._state
@@ -47,7 +39,7 @@ class Deferred:
         return state
 
     def nearest(self, X: Any, k: Any) -> tuple[Floats, Ints] | None:
-        """What `kneighbors` returns, if the arguments are sound and the search is small."""
+        """What `kneighbors` returns, if the arguments are sound and the search is short."""
         state = self._state
         if isinstance(state, tuple):
             values = state[0]
@@ -58,12 +50,4 @@ class Deferred:
         rows, columns = values.shape
         if not (is_plain(X) and X.shape[1] == columns and type(k) is int and 0 < k <= rows):
             return None
-        if len(X) * values.size > _SURELY_SHORT:
-            # However many calls follow, one that costs less than the ordinary path's Python is right.
-            excess = max(
-                0.0, len(X) * skim_query_time(values, self._norm, k, len(X)) - ORDINARY_CALL
-            )
-            if excess > self._allowance:
-                return None
-            self._allowance -= excess
-        return search_directly(values, self._norm, np.ascontiguousarray(X, np.float64), k)
+        return self._direct.search(values, X, k)
