@@ -32,11 +32,11 @@ def test_every_k_equals_a_refit(kind, kernel, ties, leaves_out):
         totals = np.full((len(queries), len(every_k), 6), np.nan)
 
         def keep(weighed, totals=totals):
-            totals[weighed.position] = weighed.totals
+            totals[weighed[0].position] = weighed[0].totals
 
         rule = Rule(every_k[-1], kernel, ties)
         weigh_neighborhoods(
-            index, queries, responses, rule, keep, every_k=every_k, own_rows=own_rows
+            index, queries, responses, [rule], keep, every_k=every_k, own_rows=own_rows
         )
         for step, k in enumerate(every_k):
             alone = find_totals(index, queries, responses, Rule(k, kernel, ties), own_rows)
@@ -53,13 +53,28 @@ def test_every_k_equals_a_refit(kind, kernel, ties, leaves_out):
 
 
 @pytest.mark.parametrize("kind", ["normal", "tie-heavy", "duplicated"])
+def test_rules_that_share_a_search_get_their_own_bits(kind):
+    _, queries, index, responses, *_ = table(kind)
+    rules = [Rule(9, "biweight"), Rule(11), Rule(3, "exponential", "first")]
+    totals = np.full((len(rules), len(queries), responses.columns), np.nan)
+
+    def keep(batches):
+        for own, weighed in zip(totals, batches, strict=True):
+            own[weighed.position] = weighed.totals[:, 0]
+
+    weigh_neighborhoods(index, queries, responses, rules, keep)
+    for own, rule in zip(totals, rules, strict=True):
+        np.testing.assert_array_equal(own, find_totals(index, queries, responses, rule))
+
+
+@pytest.mark.parametrize("kind", ["normal", "tie-heavy", "duplicated"])
 @pytest.mark.parametrize("ties", ["share", "all", "first"])
 def test_members_and_quantiles(kind, ties):
     rows, queries, index, responses, cells, row_weight = table(kind)
     quantiles = Quantiles(index.groups, cells[:, 0], row_weight)
     levels = np.array([0.0, 0.1, 0.5, 0.93, 1.0])
     batches = []
-    weigh_neighborhoods(index, queries, responses, Rule(14, "triangular", ties), batches.append)
+    weigh_neighborhoods(index, queries, responses, [Rule(14, "triangular", ties)], batches.extend)
     assert sum(len(weighed.position) for weighed in batches) == len(queries)
     for weighed in batches:
         for i, found in enumerate(quantiles.of(weighed, levels, 1e-10)):

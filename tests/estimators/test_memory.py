@@ -2,6 +2,7 @@
 
 import gc
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import oracle
@@ -9,6 +10,8 @@ import pandas as pd
 import pytest
 
 import nearkin
+from nearkin._learning.space import Space
+from nearkin._learning.splines import Ruler, Spline, choose_knots
 from nearkin._predictor import scaled_space
 from nearkin._rule import nearest_k
 from nearkin._search import Index, Metric
@@ -76,16 +79,64 @@ def test_a_table_model_holds_at_most_twice_the_table(columns, distinct):
     assert X.nbytes < held <= 2 * 8 * table.size
 
 
+@pytest.mark.parametrize("asked", [1, QUERIES])
+def test_an_automatic_model_holds_at_most_twice_the_table(asked):
+    X, Q = drawn(8)
+    table = pd.DataFrame(X[:40_000]).assign(y=np.sin(8 * X[:40_000, :3]).sum(axis=1))
+    held = bytes_held(
+        lambda: nearkin.fit(table, "y"), lambda model: model.predict(pd.DataFrame(Q[:asked]))
+    )
+    assert 8 * table.size < held <= 2 * 8 * table.size
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_one_common_row_needs_little_more(columns):
+    X, Q = drawn(columns)
+    X[::10] = 0.0
+    held = bytes_held(
+        lambda: nearkin.KNeighborsRegressor().fit(X, X[:, 0]), lambda model: model.predict(Q)
+    )
+    assert X.nbytes < held <= 2 * (X.nbytes + 8 * ROWS)
+
+
+def learned_space(codes, axes, power):
+    """Curves of two numbers with blanks and of a category's levels, then that category."""
+    rng = np.random.default_rng(3)
+    rulers = [Ruler(column, choose_knots(codes[:, column], 11), 0.5) for column in (0, 1)]
+    rulers += [Ruler(1, np.zeros(1), 1.0), Ruler(2, np.arange(3.0), 1.0, rng.random(5) * 2)]
+    table = rng.normal(size=(sum(ruler.slots for ruler in rulers), axes))
+    table[: rulers[0].slots, 1:] = 0.0
+    return Space(power, Spline(tuple(zip(rulers)), table), np.array([2]), np.array([0.5]))
+
+
+@pytest.mark.parametrize("asked", [3, 3000])
+@pytest.mark.parametrize(("axes", "power"), [(1, 2.0), (3, 1.0), (9, 2.0)])
+@pytest.mark.parametrize("kind", ["normal", "tie-heavy"])
+def test_a_learned_space_places_candidates_as_its_spline_does(kind, axes, power, asked):
+    X, Q = map(with_blanks, oracle.draw(kind, 0, 30_000, asked, 4))
+    X[:, 2], Q[:, 2] = np.arange(len(X)) % 4, np.arange(asked) % 5 - 1
+    X[:, 3] = np.arange(len(X))  # unused, so different rows may be placed alike
+    space = learned_space(X, axes, power)
+    rows, queries = (np.hstack([space.placement(side), side[:, 2:3]]) for side in (X, Q))
+    np.testing.assert_array_equal(space.points(Q), queries)
+    expected = Index(rows, replace(space.metric, placing=None))
+    assert_engines_agree(X, space.metric, queries, expected, 12)
+    assert len(Index(X, space.metric, copy=False).points) == len(expected.points)
+
+
 def assert_engines_agree(rows, metric, queries, expected, k=9):
     for engine in ENGINES:
-        found = nearest_k(Index(rows, metric, copy=False, engine=engine), queries, k)
-        np.testing.assert_array_equal(found, nearest_k(expected, queries, k), engine)
+        index = Index(rows, metric, copy=False, engine=engine)
+        # The search that builds an index still has the placed rows; a short later one has not.
+        for some in (queries, queries[:100]):
+            found = nearest_k(index, some, k)
+            np.testing.assert_array_equal(found, nearest_k(expected, some, k), engine)
 
 
 @pytest.mark.parametrize("k", [9, 40])
 @pytest.mark.parametrize("power", [1, 2])
 def test_candidates_are_placed_again_to_the_same_bits(power, k):
-    X, Q = map(with_blanks, oracle.draw("decimal-grid", 0, 3000, 200, 5))
+    X, Q = map(with_blanks, oracle.draw("decimal-grid", 0, 9000, 200, 5))
     space = scaled_space(X, np.zeros(5, int), p=power, scale="standard")
     placed = Index(space.points(X), Metric(power, space.metric.weight), engine="sweep")
     assert_engines_agree(X, space.metric, space.points(Q, as_queries=True), placed, k)

@@ -99,6 +99,7 @@ def test_an_estimators_error_numbers_the_row_in_the_whole(shorten_batches):
 @pytest.mark.parametrize("rows", [TABLE, TABLE.astype(str)])
 def test_working_memory_does_not_grow_with_the_queries(rows, monkeypatch):
     monkeypatch.setattr(rounds, "rows_per_round", lambda columns: 5000)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # or the peak depends on how threads overlap
     estimator = nearkin.KNeighborsRegressor().fit(TABLE[["x", "kind"]], TABLE.amount)
     for predict in (fit("amount").predict, estimator.predict):
         beyond_output = []

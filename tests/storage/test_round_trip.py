@@ -82,7 +82,8 @@ def test_every_kind_of_column_and_text(tmp_path):
     loaded = reloaded(model, tmp_path)
     assert_same(model, loaded, table[:20])
     assert loaded.schema.features == model.schema.features
-    assert loaded.schema.ids.tolist() == model.schema.ids.tolist()
+    rows = np.arange(model.training_rows)
+    assert loaded.schema.ids_of(rows).tolist() == model.schema.ids_of(rows).tolist()
     assert loaded.classes.dtype == bool
 
 

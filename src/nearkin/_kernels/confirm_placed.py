@@ -7,20 +7,21 @@ from typing import Any
 from nearkin._kernels import simd
 from nearkin._kernels.casts import uint32
 from nearkin._kernels.confirm import measure_candidates
+from nearkin._kernels.curve_points import follow_curves
 from nearkin._kernels.distance import Terms
 from nearkin._kernels.neighborhoods import Neighborhoods
-from nearkin._kernels.placing import TRAINING_AXIS, Placing, place_row
+from nearkin._kernels.placing import TRAINING_AXIS, place_row
 from nearkin._kernels.presort import presort
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import kernel
 
 
 @cache
-def confirm_placed_for(norm: int) -> Callable[..., Any]:
+def confirm_placed_for(norm: int, is_curved: bool) -> Callable[..., Any]:
     @kernel
     def confirm_placed(
         terms: Terms,
-        placing: Placing,
+        placing: Any,
         rows: Floats,
         queries: Floats,
         found: Neighborhoods,
@@ -37,7 +38,10 @@ def confirm_placed_for(norm: int) -> Callable[..., Any]:
                     simd.prefetch(rows, uint32(point) * columns)
                     simd.prefetch(rows, uint32(point) * columns + columns - 1)
                 for i in range(len(some)):
-                    place_row(placing, rows[uint32(some[i])], TRAINING_AXIS, placed[i])
+                    if is_curved:
+                        follow_curves(placing, rows[uint32(some[i])], placed[i])
+                    else:
+                        place_row(placing, rows[uint32(some[i])], TRAINING_AXIS, placed[i])
                 out = found.distance[first:]
                 measure_candidates(
                     norm, True, terms, placed, queries[query], lines[: len(some)], out

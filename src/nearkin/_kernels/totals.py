@@ -9,6 +9,9 @@ from nearkin._kernels.ties import Own, own_of, taken_row
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
+# Fewer identical rows than this are added one by one, since their sums would outweigh them.
+SUMMED = 8
+
 
 class Rows(NamedTuple):
     """What each training row adds to a query's totals, whose last column is the weight itself.
@@ -16,18 +19,19 @@ class Rows(NamedTuple):
     Numbers go to the first columns. Each label names a column that gets the row's weight.
     """
 
-    value: Floats  # (rows, numbers)
+    leading: Floats  # (rows, numbers), and then more numbers: apart, so that neither is copied
+    value: Floats
     label: Ints  # int32 (rows, labels)
     weight: Floats  # empty where all are 1
 
 
 class Sums(NamedTuple):
-    """The non-zero totals of each point with several rows.
+    """The non-zero totals of each point with at least `SUMMED` rows.
 
     `low` is what rounding took from `high`, so that one huge row can be left out again exactly.
     """
 
-    start: Ints  # int64, one more than there are points
+    start: Ints  # int64: a point's are at `_place_of` it, and end at the next
     column: Ints  # int32
     high: Floats
     low: Floats
@@ -39,10 +43,30 @@ def _row_weight(rows: Rows, row: int) -> float:
 
 
 @helper
+def count_numbers(rows: Rows) -> int:
+    return rows.leading.shape[1] + rows.value.shape[1]
+
+
+@helper
+def _number(rows: Rows, row: int, column: int) -> float:
+    lead = rows.leading.shape[1]
+    return rows.leading[row, column] if column < lead else rows.value[row, column - lead]
+
+
+@helper
+def _place_of(groups: Groups, point: int) -> int:
+    """Different for any two points that have sums."""
+    return uint32(groups.start[point]) // uint32(SUMMED)
+
+
+@helper
 def add_row(rows: Rows, row: int, share: float, totals: Floats) -> None:
     weight = share * _row_weight(rows, row)
+    lead = rows.leading.shape[1]
+    for column in range(lead):
+        totals[column] += weight * rows.leading[row, column]
     for column in range(rows.value.shape[1]):
-        totals[column] += weight * rows.value[row, column]
+        totals[lead + column] += weight * rows.value[row, column]
     for target in range(rows.label.shape[1]):
         totals[uint32(rows.label[row, target])] += weight
     totals[len(totals) - 1] += weight
@@ -51,8 +75,8 @@ def add_row(rows: Rows, row: int, share: float, totals: Floats) -> None:
 @helper
 def _row_cell(rows: Rows, row: int, column: int, last: int) -> float:
     """What the row adds to one column."""
-    if column < rows.value.shape[1]:
-        return _row_weight(rows, row) * rows.value[row, column]
+    if column < count_numbers(rows):
+        return _row_weight(rows, row) * _number(rows, row, column)
     has_column = column == last
     for target in range(rows.label.shape[1]):
         has_column |= rows.label[row, target] == column
@@ -72,11 +96,12 @@ def add_entry(
 ) -> None:
     """Add the point's `taken` earliest rows."""
     size = group_size(groups, point)
-    if size == 1 or taken < size - (point == own.point):
+    if size < SUMMED or taken < size - (point == own.point):
         for number in range(taken):
             add_row(rows, uint32(taken_row(groups, point, own, number)), share, totals)
         return
-    for cell in range(sums.start[point], sums.start[point + 1]):
+    place = _place_of(groups, point)
+    for cell in range(sums.start[place], sums.start[place + 1]):
         column = sums.column[cell]
         removed = _row_cell(rows, own.row, column, len(totals) - 1) if point == own.point else 0.0
         totals[column] += share * ((sums.high[cell] - removed) + sums.low[cell])
@@ -93,10 +118,12 @@ def add_exactly(high: float, low: float, value: float) -> tuple[float, float]:
 @kernel
 def sum_groups(rows: Rows, groups: Groups, sums: Sums, cell_of: Ints) -> None:
     """Fill `sums`. `cell_of` is scratch, -1 for each column of the totals."""
-    numbers, labels, last, filled = rows.value.shape[1], rows.label.shape[1], len(cell_of) - 1, 0
+    numbers, labels, last, filled = count_numbers(rows), rows.label.shape[1], len(cell_of) - 1, 0
     for point in range(len(groups.start) - 1):
-        sums.start[point] = filled
-        for position in range(group_size(groups, point) if group_size(groups, point) > 1 else 0):
+        if group_size(groups, point) < SUMMED:
+            continue
+        first = sums.start[_place_of(groups, point)] = filled
+        for position in range(group_size(groups, point)):
             row = group_row(groups, point, position)
             for i in range(numbers + labels + 1):
                 column = (
@@ -106,18 +133,18 @@ def sum_groups(rows: Rows, groups: Groups, sums: Sums, cell_of: Ints) -> None:
                     if i < numbers + labels
                     else last
                 )
-                if cell_of[column] < sums.start[point]:
+                if cell_of[column] < first:
                     cell_of[column] = filled
                     sums.column[filled] = column
                     sums.high[filled] = 0.0
                     sums.low[filled] = 0.0
                     filled += 1
                 cell = cell_of[column]
-                value = _row_weight(rows, row) * (rows.value[row, i] if i < numbers else 1.0)
+                value = _row_weight(rows, row) * (_number(rows, row, i) if i < numbers else 1.0)
                 sums.high[cell], sums.low[cell] = add_exactly(
                     sums.high[cell], sums.low[cell], value
                 )
-    sums.start[len(groups.start) - 1] = filled
+        sums.start[_place_of(groups, point) + 1] = filled
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Learning a space by gradient descent on the error of soft, leave-one-out neighbourhoods."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -149,16 +150,16 @@ class _Layout:
     def find_candidates(self, rows: Ints, threads: int) -> Ints:
         space = self.space()
         points = space.points(self.examples.codes, threads)
-        folds = self.examples.folds
+        folds, metric = self.examples.folds, replace(space.metric, placing=None)
         if not np.ptp(folds):
-            index = Index(points, space.metric, threads, copy=False)
+            index = Index(points, metric, threads, copy=False)
             count = min(_CANDIDATES, len(points) - 1)
             return nearest_k(index, points[rows], count, rows, threads)[1]
         count = min(_CANDIDATES, len(folds) - np.bincount(folds).max())
         candidates = np.empty((len(rows), count), np.int64)
         for fold in np.unique(folds[rows]):
             others, inside = np.flatnonzero(folds != fold), folds[rows] == fold
-            index = Index(points[others], space.metric, threads, copy=False)
+            index = Index(points[others], metric, threads, copy=False)
             _, nearest = nearest_k(index, points[rows[inside]], count, None, threads)
             candidates[inside] = others[nearest]
         return candidates

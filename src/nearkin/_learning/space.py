@@ -1,12 +1,18 @@
 """A learned distance: where rows are placed, and what each column adds to a distance there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from nearkin._kernels.curves import AXES_TOGETHER, MOST_AXES, MOST_KNOTS, Curves
 from nearkin._learning.splines import Spline, require
 from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.jit import is_interpreting
 from nearkin._search import Metric
+
+# So few cells can be placed without loading Numba, which the curves need.
+_MOST_INTERPRETED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +24,39 @@ class Space:
     categories: Ints
     category_weights: Floats
 
-    @property
+    @cached_property
     def metric(self) -> Metric:
         axes = self.placement.table.shape[1]
         weight = np.concatenate([np.ones(axes), self.category_weights])
-        return Metric(self.power, weight, np.arange(len(weight)) >= axes)
+        return Metric(self.power, weight, np.arange(len(weight)) >= axes, placing=self._curves())
+
+    def _curves(self) -> Curves:
+        pieces, axes = self.placement.pieces(), self.placement.table.shape[1]
+        rulers = [ruler for (ruler,) in self.placement.terms]
+        knots, moved = np.full((len(rulers), MOST_KNOTS), np.inf), np.zeros((len(rulers), 2), int)
+        table = np.zeros((len(rulers), MOST_KNOTS + 1, axes + -axes % AXES_TOGETHER))
+        for curve, (ruler, piece) in enumerate(zip(rulers, pieces, strict=True)):
+            knots[curve, : len(ruler.knots)] = ruler.knots
+            table[curve, : ruler.slots, :axes] = piece.table
+            if len(vectors := np.flatnonzero(piece.table.any(axis=0)) // AXES_TOGETHER):
+                moved[curve] = vectors[0] * AXES_TOGETHER, (vectors[-1] + 1) * AXES_TOGETHER
+        return Curves(
+            np.array([ruler.column for ruler in rulers]),
+            knots,
+            np.array([len(ruler.knots) - 1 for ruler in rulers]),
+            np.array([ruler.blank for ruler in rulers], np.float64),
+            np.cumsum([0, *(len(ruler.level_values) for ruler in rulers)]),
+            np.concatenate([ruler.level_values for ruler in rulers]),
+            table,
+            moved,
+            axes,
+            np.array(self.categories, np.int64),
+        )
+
+    def for_index(self, codes: Floats) -> tuple[Floats, Metric]:
+        if is_interpreting() and codes.size <= _MOST_INTERPRETED:
+            return self.points(codes), replace(self.metric, placing=None)
+        return codes, self.metric
 
     def check(self, levels: Ints, outputs: int) -> None:
         """Raise ValueError unless this is safe to use; it may have come from a file."""
@@ -30,7 +64,12 @@ class Space:
         require(self.power in (1.0, 2.0), "a distance is neither Manhattan nor Euclidean")
         terms, weights = self.placement.terms, self.category_weights
         require(all(len(term) == 1 for term in terms), "a distance has a term of several columns")
-        require(self.placement.table.shape[1], "a distance has no axis")
+        require(
+            all(len(term[0].knots) <= MOST_KNOTS for term in terms), "a curve has too many knots"
+        )
+        require(
+            0 < self.placement.table.shape[1] <= MOST_AXES, "a distance has too few or many axes"
+        )
         is_category = np.isin(self.categories, np.flatnonzero(levels))
         require(is_category.ndim == 1 and is_category.all(), "a category does not exist")
         is_usable = np.isfinite(weights) & (weights >= 0)
@@ -38,8 +77,10 @@ class Space:
             is_usable.shape == is_category.shape and is_usable.all(), "a category has no weight"
         )
 
-    def points(self, codes: Floats, threads: int = 1) -> Floats:
-        return np.hstack([self.placement(codes, threads), codes[:, self.categories]])
+    def points(self, codes: Floats, threads: int = 1, as_queries: bool = False) -> Floats:
+        if is_interpreting() and codes.size <= _MOST_INTERPRETED:
+            return np.hstack([self.placement(codes), codes[:, self.categories]])
+        return self.metric.place(codes, threads)
 
     def split(self, queries: Floats, rows: Floats) -> Floats:
         """Each column's fraction of the distance (Euclidean: of its square) from query to row.

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from nearkin._kernels.curves import locate_rows
 from nearkin._kernels.learning import Design, multiply, multiply_transposed
 from nearkin._learning.examples import root_mean_square
 from nearkin._runtime.arrays import Floats, Ints
@@ -31,6 +33,11 @@ class Ruler:
     def slots(self) -> int:
         return len(self.knots) + 1
 
+    @cached_property
+    def _writable(self) -> tuple[Floats, Floats]:
+        """A loaded model's arrays are read-only, for which the kernel would be compiled again."""
+        return np.array(self.knots, np.float64), np.array(self.level_values, np.float64)
+
     def check(self, levels: Ints) -> None:
         require(0 <= self.column < len(levels), "a curve names a column that does not exist")
         knots, count = self.knots, levels[self.column]
@@ -45,19 +52,9 @@ class Ruler:
         require(self.level_values.shape in shapes, "a curve does not match its column's levels")
 
     def place(self, codes: Floats) -> Design:
-        """Share each row between the two slots around it; beyond the end knots nothing changes."""
-        values = codes[:, self.column]
-        if len(self.level_values):
-            values = self.level_values[values.astype(np.intp)]
-        position = np.interp(values, self.knots, np.arange(len(self.knots), dtype=np.float64))
-        # Knots too close to divide by give NaN or infinity, and the kernels trust every slot.
-        position = np.fmax(np.minimum(position, len(self.knots) - 1), 0.0)
-        position[np.isnan(values)] = self.blank
         slot, value = np.empty((len(codes), 2), np.uint32), np.empty((len(codes), 2))
-        slot[:, 0] = np.minimum(position, len(self.knots) - 1)
-        slot[:, 1] = slot[:, 0] + 1
-        value[:, 1] = position - slot[:, 0]
-        value[:, 0] = 1.0 - value[:, 1]
+        codes, given = np.require(codes, np.float64, ["C", "W"]), self._writable
+        locate_rows(codes, int(self.column), given[0], float(self.blank), given[1], slot, value)
         return Design(slot, value)
 
     def occupancy(self, codes: Floats) -> Floats:

@@ -140,4 +140,6 @@ def _naming_ties(schema: Schema, table: "Table | None", answered: Ints) -> Itera
         query = "The query" if table is None else table.where(answered[tie.query])
         if isinstance(tie, RefusedVote):
             raise TieError(tie.describe(query)) from None
-        raise TieError(tie.describe(query, lambda row: printable(str(schema.ids[row])))) from None
+        raise TieError(
+            tie.describe(query, lambda row: printable(str(schema.ids_of(row))))
+        ) from None

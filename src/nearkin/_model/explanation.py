@@ -144,7 +144,7 @@ class Explanation:
         names = self.model.features
         split = self.split(rows)[:, schema.table_order].tolist()
         fields = {
-            "id": schema.ids[rows].tolist(),
+            "id": schema.ids_of(rows).tolist(),
             "distance": distances.tolist(),
             "values": [self._values(codes) for codes in training.codes[rows].tolist()],
             "split": [dict(zip(names, shares, strict=True)) for shares in split],
@@ -197,7 +197,7 @@ def explain_table_row(model: Model, whole: "Table", row: int) -> Explanation:
 def explain_training_row(model: Model, row: int) -> Explanation:
     """What the other training rows predict for this one."""
     predictor, own = model.predictor, np.array([row])
-    codes, name = predictor.training.codes[own], f"training row {model.schema.ids[row]}"
+    codes, name = predictor.training.codes[own], f"training row {model.schema.ids_of(row)}"
     training = predictor.training
     exposure = None if training.exposure is None else float(training.exposure[row])
     actual = model.schema.targets[0].show(training.targets[row, 0])

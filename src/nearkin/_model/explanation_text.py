@@ -131,7 +131,7 @@ def _summary(explanation: "Explanation", shown: Ints) -> list[Block]:
 
 
 def _names(explanation: "Explanation", rows: Ints) -> list[str]:
-    return [clipped(name, _NAME) for name in explanation.model.schema.ids[rows]]
+    return [clipped(name, _NAME) for name in explanation.model.schema.ids_of(rows)]
 
 
 def _name_title(explanation: "Explanation") -> str:

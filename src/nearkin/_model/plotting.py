@@ -113,7 +113,7 @@ def plot_neighborhood(explanation: "Explanation", columns: Columns, ax: Any) -> 
         _rows(model, others, positions),
         _rows(model, kin.row[shown], positions),
         kin.weight[shown],
-        [str(name) for name in model.schema.ids[named]],
+        [str(name) for name in model.schema.ids_of(named)],
         maps.Rows(query[:, positions], np.array([answer])),
         f"{label(clipped(explanation.query.name, 20))}: predicted {label(said)}",
         ax,

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from nearkin._runtime.arrays import Array
+import numpy as np
+
+from nearkin._runtime.arrays import Array, Ints
 from nearkin._tables import Column
 
 
@@ -14,10 +16,15 @@ class Schema:
     table_order: tuple[int, ...]  # positions in `features`, as the table had them
     targets: tuple[Column, ...]
     classes: Array | None
-    ids: Array  # of each training row: its `id` cell, or else its row number in the table
+    # Of each training row: its `id` cell, or else its row number in the table. Consecutive row
+    # numbers are given by the first.
+    ids: Array | int
     id: str | None = None
     sample_weight: str | None = None
     exposure: str | None = None
     class_weight: Array | None = None  # of each class; already part of the training weights
     cost: Array | None = None
     notices: tuple[str, ...] = ()  # what was skipped, merged or left out in reading
+
+    def ids_of(self, rows: Ints | int) -> Array:
+        return np.add(rows, self.ids) if isinstance(self.ids, int) else self.ids[rows]

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin import _tables
 from nearkin._model.schema import Schema
 from nearkin._predictor import Training
-from nearkin._runtime.arrays import Array, Bools, Floats
+from nearkin._runtime.arrays import Array, Bools, Floats, Ints
 from nearkin._tables import Column, Table, Target, quote
 from nearkin._tables.column import count_levels
 from nearkin._tables.spelling import counted, fold
@@ -105,7 +105,7 @@ def prepare(table: Table, roles: Roles) -> Prepared:
         tuple(np.argsort(order).tolist()),
         tuple(each.column for each in targets),
         classes,
-        np.array(table.row_numbers, np.int32)
+        _row_ids(table.row_numbers)
         if roles.id is None
         else np.array(_tables.read_labels(table, roles.id)),
         id=roles.id and table.find(roles.id),
@@ -191,6 +191,11 @@ def _usable_rows(table: Table, roles: Roles, targets: list[Target], notices: lis
     if not usable.any():
         raise NearkinError(" ".join([f"{table.name} has no rows to learn from.", *left_out]))
     return usable
+
+
+def _row_ids(numbers: Ints) -> Ints | int:
+    is_consecutive = numbers[-1] - numbers[0] == len(numbers) - 1 and (np.diff(numbers) > 0).all()
+    return int(numbers[0]) if is_consecutive else np.array(numbers, np.int32)
 
 
 def _training(

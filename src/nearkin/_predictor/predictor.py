@@ -21,6 +21,7 @@ from nearkin._search import Index
 from nearkin.settings import check_k
 
 _ALL = slice(None)
+_CELLS_WORTH_THREADS = 10_000
 
 
 class Estimates(NamedTuple):
@@ -75,22 +76,22 @@ class Predictor:
         if is_scaled and current.blanks is None and codes is not None and _has_blank(codes):
             placed, current = None, current.allowing_blanks(self.training.codes)
         if placed is None:
-            # A scaled space's metric fills the blanks itself, so that the codes serve as the rows.
-            rows = self.training.codes
-            rows = rows if is_scaled else current.points(rows, count_threads(self.n_jobs))
-            placed = self._placed[space] = Placed(
-                current, Index(rows, current.metric, self.n_jobs, copy=False), {}
-            )
+            rows, metric = current.for_index(self.training.codes)
+            index = Index(rows, metric, self.n_jobs, copy=False)
+            placed = self._placed[space] = Placed(current, index, {})
         if codes is None or current is None:
             return placed, codes
-        if is_scaled:
-            return placed, current.points(codes, as_queries=True)
-        return placed, current.points(codes, count_threads(self.n_jobs))
+        threads = count_threads(self.n_jobs) if codes.size > _CELLS_WORTH_THREADS else 1
+        return placed, current.points(codes, threads, as_queries=True)
 
     def tally(self, placed: Placed, with_spread: bool = False) -> Tally:
         if with_spread not in placed.tallies:
-            placed.tallies[with_spread] = Tally(
-                self.training, placed.searched.groups, self.expected(), with_spread
+            groups, others = placed.searched.groups, list(self._placed.values())
+            known = [each.tallies[with_spread] for each in others if with_spread in each.tallies]
+            placed.tallies[with_spread] = (
+                known[0].regrouped(groups)
+                if known
+                else Tally(self.training, groups, self.expected(), with_spread)
             )
         return placed.tallies[with_spread]
 
@@ -108,16 +109,43 @@ class Predictor:
 
         Unless the batch `is_kept` after that call, its arrays may be used again.
         """
-        placed, points = self.place(part.space, codes)
+        self.weigh_parts(
+            [part],
+            codes,
+            lambda _, *batch: consume(*batch),
+            own_rows,
+            with_spread,
+            every_k,
+            is_kept,
+        )
+
+    def weigh_parts(
+        self,
+        parts: list[Part],
+        codes: Any,
+        consume: Callable[[Part, Weighed, Tally], object],
+        own_rows: Ints | None = None,
+        with_spread: bool = False,
+        every_k: Ints | None = None,
+        is_kept: bool = True,
+    ) -> None:
+        """`weigh` for parts that one search can serve. Each query meets them in their order."""
+        placed, points = self.place(parts[0].space, codes)
         tally = self.tally(placed, with_spread)
         dimensions = (codes if isinstance(placed.space, ScaledSpace) else points).shape[1]
-        is_single = codes.shape[0] == 1 and own_rows is None and not is_kept
-        if is_single and self._weigh_single(
-            part, placed.searched, tally, points, dimensions, consume
-        ):
-            return
+        if codes.shape[0] > 1:
+            self._idle.clear()  # they would keep an index that this search may replace
+        elif codes.shape[0] and own_rows is None and not is_kept:
+            while self._weigh_single(parts[0], placed.searched, tally, points, dimensions, consume):
+                if not (parts := parts[1:]):
+                    return
+
+        def consume_all(batches: list[Weighed]) -> None:
+            for part, weighed in zip(parts, batches, strict=True):
+                consume(part, weighed, tally)
+
         weigh_neighborhoods(
-            placed.searched, points, tally.responses, part.rule, lambda weighed: consume(weighed, tally),
+            placed.searched, points, tally.responses, [part.rule for part in parts], consume_all,
             every_k=every_k, own_rows=own_rows, n_jobs=self.n_jobs,
             dimensions=dimensions if placed.space else None,
         )  # fmt: skip
@@ -129,7 +157,7 @@ class Predictor:
         tally: Tally,
         point: Floats,
         dimensions: int,
-        consume: Callable[[Weighed, Tally], object],
+        consume: Callable[[Part, Weighed, Tally], object],
     ) -> bool:
         if not _suits_single(index) or callable(part.rule.weights):
             return False
@@ -141,7 +169,7 @@ class Predictor:
                 index, tally.responses, part.rule, dimensions, point, count_threads(self.n_jobs)
             )
         if weighed := single.weigh(point):
-            consume(weighed, tally)
+            consume(part, weighed, tally)
         idle.append(single)
         return weighed is not None
 
@@ -161,6 +189,8 @@ class Predictor:
             idle.append(single)
             if found:
                 return found
+        elif points.shape[0] > 1:
+            self._idle.clear()
         return nearest_k(index, points, k, own_rows, self.n_jobs)
 
     def estimate(
@@ -180,21 +210,21 @@ class Predictor:
             if recipe.adjustment
             else None
         )
-        for part in recipe.parts:
 
-            def add(weighed: Weighed, tally: Tally, part: Part = part) -> None:
-                rows, totals = weighed.position if count > 1 else _ALL, weighed.totals[:, 0]
-                actual = tally.mean(totals)
-                if part.strength and recipe.adjustment and trend is not None:
-                    adjusted = recipe.adjustment.adjusted(actual, tally.trend(totals), trend[rows])
-                    actual = actual + part.strength * (adjusted - actual)
-                mean[rows] = actual if len(recipe.parts) == 1 else mean[rows] + part.share * actual
-                if nearest is not None and part is recipe.parts[0]:
-                    nearest[rows] = weighed.nearest_distance()
-                if spread is not None:
-                    spread[rows] += part.share * tally.spread(totals)
+        def add(part: Part, weighed: Weighed, tally: Tally) -> None:
+            rows, totals = weighed.position if count > 1 else _ALL, weighed.totals[:, 0]
+            actual = tally.mean(totals)
+            if part.strength and recipe.adjustment and trend is not None:
+                adjusted = recipe.adjustment.adjusted(actual, tally.trend(totals), trend[rows])
+                actual = actual + part.strength * (adjusted - actual)
+            mean[rows] = actual if len(recipe.parts) == 1 else mean[rows] + part.share * actual
+            if nearest is not None and part is recipe.parts[0]:
+                nearest[rows] = weighed.nearest_distance()
+            if spread is not None:
+                spread[rows] += part.share * tally.spread(totals)
 
-            self.weigh(part, codes, add, own_rows, with_spread, is_kept=False)
+        for parts in recipe.searches:
+            self.weigh_parts(parts, codes, add, own_rows, with_spread, is_kept=False)
         if recipe.pull:
             mean = (1.0 - recipe.pull) * mean + recipe.pull * self.training.mean
         return Estimates(mean, nearest, spread)

@@ -1,6 +1,7 @@
 """Everything that was named or chosen about how to predict, as plain data."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 from nearkin._rule import Rule
@@ -14,7 +15,10 @@ class Space(Protocol):
     @property
     def metric(self) -> Metric: ...
 
-    def points(self, codes: Floats, threads: int = 1) -> Floats:
+    def for_index(self, codes: Floats) -> tuple[Floats, Metric]:
+        """What to give an `Index`: at best the codes themselves, and a metric that places them."""
+
+    def points(self, codes: Floats, threads: int = 1, as_queries: bool = False) -> Floats:
         """C-contiguous and finite."""
 
     def split(self, queries: Floats, rows: Floats) -> Floats:
@@ -56,6 +60,16 @@ class Recipe:
     def is_adjusted(self) -> bool:
         """Whether any part applies the adjustment, which may be kept only for its trend."""
         return any(part.strength for part in self.parts)
+
+    @cached_property
+    def searches(self) -> list[list[Part]]:
+        """The parts, in lists that one search can serve."""
+        alike: dict[tuple[Space, float, float], list[Part]] = {}
+        for part in self.parts:
+            alike.setdefault((part.space, part.rule.tie_tolerance, part.rule.radius), []).append(
+                part
+            )
+        return list(alike.values())
 
     def for_own_queries(self, rows: int) -> "Recipe":
         """See `Rule.for_own_queries`."""

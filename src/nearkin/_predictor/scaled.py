@@ -52,6 +52,9 @@ class ScaledSpace:
         gaps = found.absolute_deviation if self.power == 1.0 else found.deviation
         return replace(self, blanks=Blanks(found.mean * is_number, gaps * is_number))
 
+    def for_index(self, codes: Floats) -> tuple[Floats, Metric]:
+        return codes, self.metric
+
     def points(self, codes: Floats, threads: int = 1, as_queries: bool = False) -> Floats:
         return self.metric.place(codes, threads, QUERY_AXIS if as_queries else TRAINING_AXIS)
 

@@ -1,5 +1,7 @@
 """Which sums a neighbourhood needs, and the means that follow from them."""
 
+import copy
+
 import numpy as np
 
 from nearkin._predictor.training import Training
@@ -31,11 +33,17 @@ class Tally:
             self._unit = float(np.abs(residual).max()) or 1.0
             self._moments = add((residual / self._unit) ** [1, 2], is_rate=True)
         self.actual = slice(-1 - training.outputs, -1)
-        if training.values is not None:
-            add(training.values)
-        values = np.hstack(columns) if len(columns) > 1 else columns[0] if columns else None
+        leading = np.hstack(columns) if len(columns) > 1 else columns[0] if columns else None
         labels = None if training.labels is None else training.output_labels()
-        self.responses = Responses(groups, values, labels, sum(training.classes), training.weight)
+        self.responses = Responses(
+            groups, training.values, labels, sum(training.classes), training.weight, leading
+        )
+
+    def regrouped(self, groups: Groups) -> "Tally":
+        """For another space, sharing the arrays that have a line for each row."""
+        other = copy.copy(self)
+        other.responses = self.responses.regrouped(groups)
+        return other
 
     def mean(self, totals: Floats) -> Floats:
         """The weighted mean, rate, or class shares."""

@@ -73,7 +73,7 @@ class Training:
     @cached_property
     def mass(self) -> Floats:
         """How much each row counts in a mean or a loss: its weight times its exposure."""
-        weight = np.ones(len(self)) if self.weight is None else self.weight
+        weight = np.broadcast_to(1.0, len(self)) if self.weight is None else self.weight
         return weight if self.exposure is None else weight * self.exposure
 
     @cached_property

@@ -1,7 +1,7 @@
 """Searches, applies the tie rule and the kernel, and adds up the responses."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -115,8 +115,8 @@ def weigh_neighborhoods(
     index: Searchable,
     queries: Any,
     responses: Responses,
-    rule: Rule,
-    consume: Callable[[Weighed], object],
+    rules: Sequence[Rule],
+    consume: Callable[[list[Weighed]], object],
     *,
     every_k: Ints | None = None,
     own_rows: Ints | None = None,
@@ -125,35 +125,42 @@ def weigh_neighborhoods(
 ) -> None:
     """Call `consume`, from any thread, with batches that together hold each query once.
 
-    `every_k`, ascending and ending at `rule.k`, asks for the totals at each of its values.
-    Query i leaves out training row `own_rows[i]`. "optimal" weights depend on `dimensions`, which
-    by default are the index's columns.
+    One search serves all the rules, which must have one tolerance and one radius. `every_k`,
+    ascending and ending at a rule's k, asks for the totals at each of its values. Query i leaves
+    out training row `own_rows[i]`. "optimal" weights depend on `dimensions`, which by default are
+    the index's columns.
     """
-    if rule.radius == math.inf and rule.k >= index.rows:
-        check_k(rule.k, index.rows, own_rows is not None)
-    weighting = rule.weighting(dimensions or index.columns, every_k)
+    for rule in rules:
+        if rule.radius == math.inf and rule.k >= index.rows:
+            check_k(rule.k, index.rows, own_rows is not None)
+    weightings = [rule.weighting(dimensions or index.columns, every_k) for rule in rules]
+    widest = max(rule.reach(own_rows is not None) for rule in rules)
     left_out = pair_with_points(own_rows, index.groups)
     points = len(index.groups.start) - 1 if len(index.groups.row) else index.rows
-    cells = len(weighting.k) * responses.columns
+    cells = sum(len(each.k) for each in weightings) * responses.columns
     # Queries whose ties ran to the end of their lists, by how many points to fetch next time.
     unfinished: dict[int, list[Ints]] = {}
 
     def weigh(batch: Batch) -> None:
-        weighed, short = weigh_batch(batch, index.groups, responses, rule, weighting, left_out)
-        if short:
+        outcomes = [
+            weigh_batch(batch, index.groups, responses, rule, weighting, left_out)
+            for rule, weighting in zip(rules, weightings, strict=True)
+        ]
+        weighed = [each for each, _ in outcomes]
+        if any(short for _, short in outcomes):
             sizes = batch.lists.stop - batch.lists.start
-            *_, lacks_row_beyond = weighed.members.boundary.T
+            lacks_row_beyond = sum(each.members.boundary[:, 3] for each in weighed)
             is_short = (lacks_row_beyond > 0) & (sizes < points)
             # Powers of two, so that lists of like lengths are searched again together.
             wanted = 1 << np.frexp(sizes + 1)[1].astype(np.int64)
             for size in np.unique(wanted[is_short]).tolist():
                 unfinished.setdefault(size, []).append(batch.position[is_short & (wanted == size)])
-            weighed = weighed.select(~is_short)
-        if len(weighed.position):
+            weighed = [each.select(~is_short) for each in weighed]
+        if len(weighed[0].position):
             consume(weighed)
 
     def search_again(size: int, position: Ints) -> None:
-        reach = Reach(size, float(rule.tie_tolerance), counts_rows=False)
+        reach = Reach(size, widest.tolerance, counts_rows=False)
         index.search(
             queries[position],
             reach,
@@ -162,7 +169,7 @@ def weigh_neighborhoods(
             cells,
         )
 
-    index.search(queries, rule.reach(own_rows is not None), weigh, n_jobs, cells)
+    index.search(queries, widest, weigh, n_jobs, cells)
     while unfinished:
         size, positions = unfinished.popitem()
         search_again(size, np.concatenate(positions))
@@ -179,10 +186,10 @@ def find_totals(
     """Each query's totals, of shape (queries, the responses' columns)."""
     totals = np.empty((queries.shape[0], responses.columns))
 
-    def write(weighed: Weighed) -> None:
-        totals[weighed.position] = weighed.totals[:, 0]
+    def write(weighed: list[Weighed]) -> None:
+        totals[weighed[0].position] = weighed[0].totals[:, 0]
 
-    weigh_neighborhoods(index, queries, responses, rule, write, own_rows=own_rows, n_jobs=n_jobs)
+    weigh_neighborhoods(index, queries, responses, [rule], write, own_rows=own_rows, n_jobs=n_jobs)
     return totals
 
 

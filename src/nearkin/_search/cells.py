@@ -95,7 +95,7 @@ def build_cells(points: Points, rounder: Rounder, count: int, threads: int) -> C
 
 
 def _shortest_first(points: Points, rounder: Rounder, outlier: Ints) -> tuple[Ints, Floats]:
-    length = rounder.least_lengths(points.values[outlier]) if len(outlier) else np.empty(0)
+    length = rounder.least_lengths(points, points.values[outlier]) if len(outlier) else np.empty(0)
     order = np.argsort(length)
     return outlier[order].astype(np.int32), length[order]
 

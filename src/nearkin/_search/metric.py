@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from nearkin._kernels.curves import Curves
 from nearkin._kernels.distance import (
     CHEBYSHEV,
     EUCLIDEAN,
@@ -39,7 +41,7 @@ class Metric:
     is_category: Bools | None = None
     skips_blanks: bool = False  # Euclidean only: NaN is allowed, as in scikit-learn's nan_euclidean
     on_sphere: bool = False  # instead, the arc between two (latitude, longitude) in radians
-    placing: Placing | None = None
+    placing: Placing | Curves | None = None
 
     @property
     def norm(self) -> int:
@@ -50,22 +52,44 @@ class Metric:
         return {1.0: MANHATTAN, 2.0: EUCLIDEAN, math.inf: CHEBYSHEV}.get(self.power, MINKOWSKI)
 
     def count_columns(self, rows: Array) -> int:
+        if isinstance(self.placing, Curves):
+            return self.placing.axes + len(self.placing.categories)
         return rows.shape[1] if self.placing is None else count_axes(self.placing)
+
+    def source_of(self, category: int) -> int:
+        """The column of the unplaced rows that holds this axis's codes."""
+        if isinstance(self.placing, Curves):
+            return int(self.placing.categories[category - self.placing.axes])
+        return category
+
+    @cached_property
+    def placing_time(self) -> float:
+        """For one row, in nanoseconds."""
+        if isinstance(self.placing, Curves):
+            return 4.0 * len(self.placing.last) + 0.15 * float(np.diff(self.placing.moved).sum())
+        if self.placing is None:
+            return 0.0
+        return 8.0 + len(self.placing.center) + self.placing.factor.size / 8
 
     def place(self, rows: Floats, threads: int = 1, axis: int = TRAINING_AXIS) -> Floats:
         if (placing := self.placing) is None:
             return rows
-        if placing.factor.size > _WORTH_BLAS:
+        if isinstance(placing, Placing) and placing.factor.size > _WORTH_BLAS:
             with one_blas_thread():
                 return (rows - placing.center) @ placing.factor
         rows = np.require(rows, np.float64, ["C", "W"])
-        placed = np.empty((len(rows), count_axes(placing)))
-        run_rows(
-            lambda start, stop: place_rows(placing, rows[start:stop], axis, placed[start:stop]),
-            len(rows),
-            8 + rows.shape[1] + placing.factor.size / 8,
-            threads,
-        )
+        placed = np.empty((len(rows), self.count_columns(rows)))
+
+        def place_part(start: int, stop: int) -> None:
+            if isinstance(placing, Curves):
+                # Imported here because it loads Numba, which small jobs never need.
+                from nearkin._kernels.curve_points import follow_rows
+
+                follow_rows(placing, rows[start:stop], placed[start:stop])
+            else:
+                place_rows(placing, rows[start:stop], axis, placed[start:stop])
+
+        run_rows(place_part, len(rows), self.placing_time, threads)
         return placed
 
     def terms(self, columns: int) -> Terms:

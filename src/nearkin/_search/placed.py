@@ -1,12 +1,12 @@
-"""Engines for a metric that has a `Placing`. An index keeps the rows as given, and no placed copy."""
+"""Engines for a metric that has a placing. They keep the rows as given, and no placed copy."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from nearkin._kernels.curves import Curves
 from nearkin._kernels.neighborhoods import Neighborhoods
 from nearkin._runtime.arrays import Floats
 from nearkin._search.engine import Engine
@@ -15,18 +15,22 @@ from nearkin._search.points import Points
 _PLACED_TOGETHER = 16
 
 
-def build_on_placed(
-    points: Points, build: Callable[[Points], Engine], has_index: bool, threads: int
-) -> Engine:
-    """Show `build` ordinary points. Only an engine with no index goes on reading their values."""
+def placed_points(points: Points, threads: int) -> Points:
+    """The same, as ordinary points."""
     if points.metric.placing is None:
-        return build(points)
-    own = copy.copy(points)
-    own.values = points.metric.place(points.values, threads)
-    own.metric = replace(points.metric, placing=None)
-    engine = build(own)
-    if has_index:
-        own.values, own.metric = points.values, points.metric
+        return points
+    placed = copy.copy(points)
+    placed.values = points.metric.place(points.values, threads)
+    placed.metric = replace(points.metric, placing=None)
+    placed.is_kept = False
+    return placed
+
+
+def reading(engine: Engine, points: Points) -> Engine:
+    """The same engine and index, on the placed or the unplaced form of its points."""
+    if engine.points is not points:
+        engine = copy.copy(engine)
+        engine.points = points
     return engine
 
 
@@ -35,7 +39,7 @@ def confirming_placed(points: Points, queries: Floats, found: Neighborhoods) -> 
     from nearkin._kernels.confirm_placed import confirm_placed_for
 
     return partial(
-        confirm_placed_for(points.norm),
+        confirm_placed_for(points.norm, isinstance(points.metric.placing, Curves)),
         points.terms,
         points.metric.placing,
         points.values,

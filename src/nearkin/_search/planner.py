@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from nearkin._runtime.jit import is_interpreting
 from nearkin._search import costs
 from nearkin._search.dimension import estimate_dimension
 from nearkin._search.engine import Engine, SweepEngine
-from nearkin._search.placed import build_on_placed
+from nearkin._search.placed import placed_points, reading
 from nearkin._search.points import Points
 
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
@@ -22,6 +22,8 @@ ENGINES: tuple[str, ...] = ("scan", "plain_scan", "skim", "tree", "fine_tree", "
 _WORTH_PROBING = 4e6
 # A sweep shorter than the first cannot repay a screen; nor one under the second, loading Numba.
 _WORTH_SCREENING, _WORTH_LOADING = 1e4, 4e5
+# So few cells are kept as placed, which spares each search the placing.
+_MOST_KEPT_PLACED = 50_000
 
 
 class Plan(NamedTuple):
@@ -64,15 +66,21 @@ class Planner:
             plan = self._choose(
                 expected, together or queries, reach, first, threads, known and known.plan
             )
-            build = partial(_build, plan, threads=threads)
-            engine = (
-                known.engine
-                if known and known.plan == plan
-                else build_on_placed(self._points, build, plan.has_index, threads)
-            )
-            engine.finer = max(ENGINES.index(plan.engine) + 1, ENGINES.index("skim"))
-            known = self._built[first] = _Built(plan, engine, expected)
-        return known.engine
+            if known is None or plan != known.plan:
+                return self._build(plan, first, threads, together is None)
+            known = self._built[first] = known._replace(queries=expected)
+        # Placing every row again is quicker than placing more candidates than there are rows.
+        if known.plan.has_index and (together or queries) * reach.k < len(self._points):
+            return known.engine
+        return reading(known.engine, placed_points(known.engine.points, threads))
+
+    def _build(self, plan: Plan, first: int, threads: int, is_brief: bool) -> Engine:
+        """Only a search that `is_brief` may go on using an index's placed rows."""
+        engine = _build(plan, placed_points(self._points, threads), threads)
+        engine.finer = max(ENGINES.index(plan.engine) + 1, ENGINES.index("skim"))
+        kept = engine if _keeps_placed(self._points) else reading(engine, self._points)
+        self._built[first] = _Built(plan, kept, self.asked[first])
+        return engine if is_brief or not plan.has_index else kept
 
     def _choose(
         self,
@@ -91,7 +99,9 @@ class Planner:
                 return built or Plan("sweep")
             plain = Plan("skim" if "skim" in allowed and _can_skim(points) else "sweep")
             plain_time = queries * _query_time(plain, points, reach, 0.0, together)
-            if plain_time < costs.TREE_SETUP + costs.tree_build_time(points):
+            if plain_time < costs.TREE_SETUP + costs.tree_build_time(points) + _placing_time(
+                points
+            ):
                 return built if built and built.has_index else plain
         usable = [engine for engine in allowed if _CAN_SERVE[engine](points)]
         if "tree" in usable and self._forced != "fine_tree":
@@ -102,6 +112,7 @@ class Planner:
 
         def time_of(plan: Plan, dimension: float) -> float:
             setup, work = (0.0, 0.0) if plan == built else _build_time(plan, points)
+            work += _placing_time(points) if work else 0.0
             return (
                 setup
                 + (work + queries * _query_time(plan, points, reach, dimension, together)) / threads
@@ -119,6 +130,10 @@ class Planner:
     @cached_property
     def _dimension(self) -> float:
         return estimate_dimension(self._points)
+
+
+def _keeps_placed(points: Points) -> bool:
+    return len(points) * points.columns <= _MOST_KEPT_PLACED
 
 
 def _can_screen(points: Points) -> bool:
@@ -168,7 +183,10 @@ def _size_for(engine: str, points: Points, queries: int) -> int:
         )
     if engine == "plain_scan":
         return 1
-    return 0 if engine in ("sweep", "skim") else 48 if points.columns <= 4 else 96
+    if engine in ("sweep", "skim"):
+        return 0
+    # Smaller leaves of one column would make the boxes large beside the rows.
+    return 64 if points.columns == 1 else 48 if points.columns <= 4 else 96
 
 
 def _build_time(plan: Plan, points: Points) -> tuple[float, float]:
@@ -180,13 +198,20 @@ def _build_time(plan: Plan, points: Points) -> tuple[float, float]:
     return (costs.TREE_SETUP, costs.tree_build_time(points)) if plan.has_index else (0.0, 0.0)
 
 
+def _placing_time(points: Points) -> float:
+    return len(points) * points.metric.placing_time
+
+
 def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, together: int) -> float:
     # A radius is taken to hold some tens of rows.
     k = min(reach.k, len(points)) if reach.radius == math.inf else 30
-    if plan.engine == "sweep":
-        return costs.sweep_query_time(points, k)
-    if plan.engine == "skim":
-        return costs.skim_query_time(points.values, points.norm, k, together, points.has_categories)
+    if not plan.has_index:
+        placing = 0.0 if _keeps_placed(points) else _placing_time(points) / together
+        if plan.engine == "sweep":
+            return placing + costs.sweep_query_time(points, k)
+        return placing + costs.skim_query_time(
+            points.values, points.norm, k, together, points.has_categories
+        )
     # A tile has room for six queries, and costs the same with fewer.
     waste = max(1.0, 6 / together)
     if plan.engine == "plain_scan":

@@ -1,10 +1,12 @@
 """The training rows as the engines see them: a private copy, with duplicates collapsed."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
+from nearkin._kernels.curves import Curves
 from nearkin._kernels.grouping import copy_rows, hash_rows, number_distinct, sort_into_bins
 from nearkin._kernels.neighborhoods import Groups
 from nearkin._runtime.arrays import Array, Floats, Ints, aligned_empty
@@ -26,6 +28,8 @@ class Points:
     The values are float32 where that holds them exactly and no column is weighted; else float64.
     """
 
+    is_kept = True  # otherwise the values go once an index is built
+
     def __init__(self, rows: Array, metric: Metric, threads: int, copy: bool = True) -> None:
         if len(rows) > MAX_ROWS:
             raise NearkinError(f"{len(rows):,} training rows are past the limit of {MAX_ROWS:,}.")
@@ -43,14 +47,18 @@ class Points:
             copy_checked(rows, threads, not self.is_weighted, metric.skips_blanks) if copy else rows
         )
         self.groups = NO_GROUPS
-        if _has_repeats(self.values):
+        if _has_repeats(self.values, self._as_compared):
             self._collapse(threads)
 
     def __len__(self) -> int:
         return len(self.values)
 
+    def _as_compared(self, rows: Floats, threads: int = 1) -> Floats:
+        """Curves may ignore a column or flatten its tails, and so make copies of different rows."""
+        return self.metric.place(rows, threads) if isinstance(self.metric.placing, Curves) else rows
+
     def _collapse(self, threads: int) -> None:
-        point, first_row = _number_rows(self.values, threads)
+        point, first_row = _number_rows(self._as_compared(self.values, threads), threads)
         if not _repays_collapsing(point, len(first_row), self.columns):
             return
         self.values = self.values[first_row]
@@ -82,7 +90,7 @@ class Points:
             known = np.count_nonzero(ordered == ordered, axis=0)
             middle = np.nan_to_num(ordered[known // 2, np.arange(self.columns)])
         for column in self.categories:
-            middle[column] = self.values[:, column].min()
+            middle[column] = self.values[:, self.metric.source_of(column)].min()
         return middle
 
     @cached_property
@@ -90,7 +98,8 @@ class Points:
         """How many codes each category spans; 0 for a number."""
         levels = np.zeros(self.columns)
         for column in self.categories:
-            levels[column] = self.values[:, column].max() - self.middle[column] + 1
+            codes = self.values[:, self.metric.source_of(column)]
+            levels[column] = codes.max() - self.middle[column] + 1
         return levels
 
     @cached_property
@@ -194,18 +203,18 @@ def _copy(rows: Array, values: Array) -> bool:
     return copy_rows(rows, values)
 
 
-def _has_repeats(values: Floats) -> bool:
+def _has_repeats(values: Floats, as_compared: Callable[[Floats], Floats]) -> bool:
     """Whether duplicates are common enough to be worth collapsing; results do not depend on it.
 
     If the average row has r copies, 8 * sqrt(n) rows drawn at random hold about 32 r pairs of them.
     """
     size = 8 * math.isqrt(len(values))
     if 4 * size > len(values):
-        return len(_number_rows(values, 1)[1]) < len(values)
+        return len(_number_rows(as_compared(values), 1)[1]) < len(values)
     # Adjacent pairs are drawn, since sorted tables keep copies together.
     drawn = spaced_sample(len(values) // 2, size // 2) * 2
     sample = np.take(values, np.concatenate([drawn, drawn + 1]), axis=0)
-    return len(sample) - len(_number_rows(sample, 1)[1]) > 4
+    return len(sample) - len(_number_rows(as_compared(sample), 1)[1]) > 4
 
 
 def _repays_collapsing(point: Ints, distinct: int, columns: int) -> bool:

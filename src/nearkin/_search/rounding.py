@@ -24,14 +24,16 @@ _SAMPLE = 128
 
 
 class Rounder:
+    """Keeps none of the points, whose placed rows must be free to go."""
+
     def __init__(self, points: Points, has_stages: bool) -> None:
-        self._points, self.width = points, points.scan_width
+        self._norm, self.width = points.norm, points.scan_width
         # Two different levels, each with this value in its own place, are 1 apart.
         self._hot = np.where(
             points.levels > 0, math.sqrt(0.5) if points.norm == EUCLIDEAN else 0.5, 1.0
         )
         sample = points.sample(_SAMPLE)
-        lengths = np.sort(self._lengths(sample, 2.0))
+        lengths = np.sort(self._lengths(points, sample, 2.0))
         length = min(
             lengths[len(lengths) * 985 // 1000], _MOST_OVER_MEDIAN * lengths[len(lengths) // 2]
         )
@@ -48,19 +50,19 @@ class Rounder:
         )
         self.stages = Stages(np.empty(0, np.int64), np.empty(0))
         if has_stages and self.width > 4 * _LEAST_SAVING:
-            self._plan_stages(sample)
+            self._plan_stages(sample, points.has_categories)
 
     def _variation(self, sample: Floats) -> tuple[Ints, Floats]:
         """The places, most varied first, and the share of the variation up to each pair."""
         places = self.round(sample, 1).pairs.view(np.int16)
         gaps = np.abs(places[1:] - places[:-1].astype(np.float32))
-        variation = (gaps * gaps if self._points.norm == EUCLIDEAN else gaps).sum(axis=0) + 1.0
+        variation = (gaps * gaps if self._norm == EUCLIDEAN else gaps).sum(axis=0) + 1.0
         order = np.argsort(-variation)
         return order, np.cumsum(variation[order], dtype=np.float64)[1::2] / variation.sum()
 
-    def _plan_stages(self, sample: Floats) -> None:
+    def _plan_stages(self, sample: Floats, has_categories: bool) -> None:
         order, share = self._variation(sample)
-        if self._points.norm == EUCLIDEAN and not self._points.has_categories:
+        if self._norm == EUCLIDEAN and not has_categories:
             # Where adjacent columns are alike, as in images and signals, rotating them pays.
             for size in ROTATIONS:
                 before, self.grid = self.grid, self.grid._replace(rotated=size)
@@ -78,20 +80,20 @@ class Rounder:
         return np.empty((len(blocks), len(self.stages.end), LANES), np.int32)
 
     def measuring_tails(self, blocks: Ints, tails: Ints) -> list[partial[None]]:
-        call = partial(measure_tails, self._points.norm, blocks, self.stages.end, tails)
+        call = partial(measure_tails, self._norm, blocks, self.stages.end, tails)
         return [call] if len(self.stages.end) else []
 
-    def _lengths(self, rows: Floats, power: float) -> Floats:
-        gaps = self._points.gaps_from_middle(rows)
+    def _lengths(self, points: Points, rows: Floats, power: float) -> Floats:
+        gaps = points.gaps_from_middle(rows)
         with np.errstate(over="ignore"):
-            gaps *= self._hot / self._points.extent
+            gaps *= self._hot / points.extent
             sizes = np.sqrt(np.einsum("rc,rc->r", gaps, gaps)) if power == 2.0 else gaps.sum(axis=1)
-            return sizes * self._points.extent
+            return sizes * points.extent
 
-    def least_lengths(self, rows: Floats) -> Floats:
+    def least_lengths(self, points: Points, rows: Floats) -> Floats:
         """Distances from the grid's centre, in its units. An overflow never makes one seem longer."""
         with np.errstate(over="ignore"):
-            return np.minimum(self._lengths(rows, self._points.terms.power) * self.scale, 1e100)
+            return np.minimum(self._lengths(points, rows, points.terms.power) * self.scale, 1e100)
 
     def empty(self, rows: int) -> Rounded:
         pairs = np.zeros((rows, (self.width + 1) // 2), np.int32)
@@ -102,7 +104,7 @@ class Rounder:
     def rounding(self, rows: Floats, rounded: Rounded) -> partial[None]:
         places = rounded.pairs.view(np.int16)
         scratch = np.zeros(places.shape[1], np.int16)
-        return partial(round_for(self._points.norm), rows, self.grid, places, rounded, scratch)
+        return partial(round_for(self._norm), rows, self.grid, places, rounded, scratch)
 
     def round(self, rows: Floats, threads: int) -> Rounded:
         rounded = self.empty(len(rows))

@@ -41,7 +41,7 @@ class TreeEngine(ScreenEngine):
         self._splits, self._tree = build_tree(rows, self._frame, leaf_rows, threads, dtype)
         # A copy of a single column, beside its point numbers, would be as large as the data.
         self._column = np.empty(0)
-        if points.columns == 1 and rows.dtype == np.float64:
+        if points.columns == 1 and rows.dtype == np.float64 and points.is_kept:
             self._column, self._tree = rows[:, 0], self._tree._replace(values=np.empty(0, dtype))
         self._count = points.counts_of(self._tree.point)
         self._largest_leaf = int(np.diff(self._tree.start).max())

@@ -68,7 +68,7 @@ class Relay(Predictor):
         question = partial(Predictor.quantiles, levels=levels)
         return np.concatenate(self._put(question, codes, np.arange(len(codes))))
 
-    def weigh(self, *arguments: Any, **options: Any) -> NoReturn:
+    def weigh_parts(self, *arguments: Any, **options: Any) -> NoReturn:
         raise NearkinError(_ROWS_ARE_ELSEWHERE)
 
     def _put(self, question: Callable[..., Any], codes: Floats, position: Ints) -> list[Any]:

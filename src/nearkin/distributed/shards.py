@@ -98,11 +98,11 @@ def _reached(index: Any, points: Floats, rule: Any, n_jobs: int | None) -> Bools
     """Which rows the rule looks at, for any of the queries."""
     reached = np.zeros(index.rows, bool)
 
-    def mark(weighed: Weighed) -> None:
-        lists = weighed.lists
+    def mark(weighed: list[Weighed]) -> None:
+        lists = weighed[0].lists
         reached[lists.point[entries_of(lists.start, lists.stop - lists.start)]] = True
 
-    weigh_neighborhoods(index, points, Responses(index.groups), rule, mark, n_jobs=n_jobs)
+    weigh_neighborhoods(index, points, Responses(index.groups), [rule], mark, n_jobs=n_jobs)
     return for_each_row(reached, index.groups)
 
 
@@ -139,8 +139,8 @@ class Gathered(Predictor):
         super().__init__(plan.overall.stand_in(rows.training), plan.recipe, plan.n_jobs)
         self._ids = rows.ids
 
-    def weigh(self, *arguments: Any, **options: Any) -> None:
+    def weigh_parts(self, *arguments: Any, **options: Any) -> None:
         try:
-            super().weigh(*arguments, **options)
+            super().weigh_parts(*arguments, **options)
         except RefusedTie as tie:
             raise _NamedTie(tie.query, self._ids[tie.rows], tie.places, tie.distance) from None

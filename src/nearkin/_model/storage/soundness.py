@@ -72,7 +72,9 @@ def _check_columns(schema: Schema) -> None:
 
 def _check_shapes(schema: Schema, training: Training) -> None:
     _require(training.codes.shape[1:] == (len(schema.features),), "the training rows")
-    _require(0 < len(training) < 2**31 and schema.ids.shape == (len(training),), "the rows' ids")
+    ids = schema.ids
+    has_ids = 0 <= ids < 2**31 if isinstance(ids, int) else ids.shape == (len(training),)
+    _require(0 < len(training) < 2**31 and has_ids, "the rows' ids")
     _require(np.array_equal(training.levels, count_levels(schema.features)), "the counts of levels")
     for amounts in (training.weight, training.exposure):
         _require(amounts is None or _lies(amounts, (len(training),), 5e-324), "the rows' weights")
