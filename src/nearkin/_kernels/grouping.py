@@ -76,10 +76,11 @@ def number_distinct(
 
 @helper
 def all_finite(values: Array) -> bool:
-    finite = True
-    for value in values.flat:
-        finite &= abs(value) < np.inf
-    return finite
+    # Only a finite value less itself is zero, in every bit.
+    bits, cells = np.int64(0), values.flat
+    for i in range(values.size):
+        bits |= np.float64(cells[i] - cells[i]).view(np.int64)
+    return bits == 0
 
 
 @kernel
@@ -93,6 +94,6 @@ def copy_rows(source: Array, target: Array) -> bool:
     finite, given, copied = True, source.flat, target.flat
     for i in range(source.size):
         copied[i] = value = given[i]
-        # Only a finite value less itself is zero, and this test stays in the values' own type.
+        # This test stays in the values' own type.
         finite &= value - value == value - value
     return finite

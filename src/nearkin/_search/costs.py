@@ -55,7 +55,7 @@ def least_query_time(columns: int) -> float:
 
 def least_index_time(values: Array) -> float:
     """What skimming must lose before any index could have repaid its building."""
-    return 800_000.0 + len(values) * (40.0 + 2.0 * values.shape[1])
+    return 1_000_000.0 + len(values) * (40.0 + 1.0 * values.shape[1])
 
 
 def small_tree_times(values: Array, k: int) -> tuple[float, float]:

@@ -24,11 +24,13 @@ Found = tuple[Floats, Ints] | None
 # Only the part that a search uses is ever touched.
 _ARENA = 1_500_000
 # With so few terms, even estimating the time shows; and under so many nanoseconds, planning does.
-_SURELY_SHORT, _WORTH_PLANNING = 1_600_000, 130_000.0
+_SURELY_SHORT, _WORTH_PLANNING = 1_600_000, 150_000.0
 # In nanoseconds: a chunk of queries that keeps threads level, and of rows that keeps Ctrl-C quick.
 _QUERY_CHUNK, _ROW_CHUNK = 1e6, 5e7
 # Beyond these a tree leaves the cache, or prunes less than its cost assumes.
 _MOST_TREE_ROWS, _MOST_TREE_COLUMNS, _LEAF_ROWS = 30_000, 4, 48
+# With more, a short search prunes little, and an index at best halves the time of its keys.
+_MOST_PRUNED_COLUMNS = 24
 
 
 class Direct:
@@ -45,7 +47,8 @@ class Direct:
         if (count + 8) * values.size + count * (4 * len(values) + 700 * k) > _SURELY_SHORT:
             keys = count * costs.skim_keys_time(values, norm, count)
             time = keys + count * costs.skim_choosing_time(values, k)
-            if time > _WORTH_PLANNING:
+            # Another core must first fetch the rows from this one's cache.
+            if time > _WORTH_PLANNING + min(0.12 * values.nbytes, 400_000.0):
                 return self._search_planned(values, queries, k, time, keys)
             if not self._may_lose(keys, values):
                 return None
@@ -62,7 +65,8 @@ class Direct:
             if build * threads + count * each < time:
                 may_build = self._may_lose(build, values)
                 return self._walk(values, queries, k, count * each, threads) if may_build else None
-        if not self._may_lose(keys - count * costs.least_query_time(columns), values):
+        avoidable = keys if columns <= _MOST_PRUNED_COLUMNS else keys / 2
+        if not self._may_lose(avoidable - count * costs.least_query_time(columns), values):
             return None
         if threads > 1 and count < threads * costs.fewest_skimmed(rows, k) and rows >= threads * k:
             return self._skim_rows(values, queries, k, time, threads)

@@ -50,7 +50,7 @@ class Fitted:
             if getattr(self.index, "takes_sparse", False):
                 return self.predictor, self._own_columns(values), False
             values = values.toarray()
-        if type(self.index) is Index and is_surely_finite(values):
+        if type(self.index) is Index and is_surely_finite(values, self.predictor.n_jobs):
             return self.predictor, values, False
         codes, has_blank = as_codes(values, _allows_blanks(distance, rows))
         if has_blank and self.index is not None and not distance.allows_nan:

@@ -15,12 +15,14 @@ from nearkin._kernels.grouping import are_finite
 from nearkin._runtime.arrays import Array, Floats
 from nearkin._runtime.given import as_floats, refuse_complex
 from nearkin._runtime.rounds import cut, has_rows, in_rounds, stacked
+from nearkin._runtime.threads import count_threads, run_rows
 from nearkin._search.points import refuse_unusable
 from nearkin.errors import NearkinError
 
 if TYPE_CHECKING:
     from nearkin._tables import Column
 
+_BYTES_WORTH_THREADS = 3_000_000
 _FORMATS_WITH_STORED_ZEROS = ("csr", "csc", "coo", "lil")
 
 
@@ -118,12 +120,23 @@ def as_codes(values: Array, allows_blanks: bool) -> tuple[Floats, bool]:
     return codes, True
 
 
-def is_surely_finite(values: Array) -> bool:
+def is_surely_finite(values: Array, n_jobs: int | None) -> bool:
     """False also where it would take a copy to tell."""
     if type(values) is not np.ndarray or values.dtype not in (np.float64, np.float32):
         return is_plain(values) and values.dtype.kind != "f"
     flags = values.flags
-    return flags.forc and are_finite(values if flags.c_contiguous else values.T)
+    if not flags.forc:
+        return False
+    lines, verdicts = values if flags.c_contiguous else values.T, []
+    if values.nbytes < _BYTES_WORTH_THREADS:
+        return are_finite(lines)
+    run_rows(
+        lambda start, stop: verdicts.append(are_finite(lines[start:stop])),
+        len(lines),
+        lines.shape[1],
+        count_threads(n_jobs),
+    )
+    return all(verdicts)
 
 
 def is_plain(X: Any) -> bool:
