@@ -15,6 +15,7 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 PAUSE = 0.25
 # A contestant is run again until it has had this long, within these counts; its best run counts.
 SECONDS, FEWEST_RUNS, MOST_RUNS = 1.0, 2, 30
+REMATCHES = 2
 
 
 def assert_close(ours: Any, theirs: Any) -> None:
@@ -62,6 +63,13 @@ def race(job: Job) -> Result:
         # A cold start cannot matter to a peer that is far behind another, or that takes seconds.
         is_hopeless = first > 0.5 + 2 * min(peers.values(), default=math.inf) or first > 5
         peers[name] = first if is_hopeless else min(first, best_time(peer))
+    # The machine's speed drifts from second to second, so a close race is run again, in turns.
+    for _ in range(REMATCHES if seconds < SECONDS and min(peers.values()) < 2 * seconds else 0):
+        time.sleep(PAUSE)
+        seconds = min(seconds, best_time(job.ours))
+        for name in [name for name in peers if peers[name] < 2 * min(peers.values())]:
+            time.sleep(PAUSE)
+            peers[name] = min(peers[name], best_time(job.peers[name]))
     return Result(job.name, seconds, peers, (job.peak_bytes or (lambda: peak_of(job.ours)))() / 1e6)
 
 

@@ -133,7 +133,11 @@ def table_cases() -> Iterator[Case]:
         for kind, table in tables.items():
             yield Case(f"frame regressor, {kind}, {columns}", regressor, *table, 1)
             yield Case(f"fit with k, {kind}, {columns}", partial(table_model, k=5), *table, 1)
-        yield Case(f"automatic fit, {columns}", table_model, *tables["numbers"], 1)
+    for columns in (1, 2, 3, 5, 8, 30):
+        numbers = map(as_table, drawn(columns))
+        yield Case(f"automatic fit, {columns}", table_model, *numbers, 1)
+    mixed = (as_table(side, 6) for side in drawn(8))
+    yield Case("automatic fit, categories, 8", table_model, *mixed, 1)
 
 
 def held_bytes(case: Case) -> int:

@@ -13,6 +13,8 @@ import numpy as np
 
 import nearkin
 from nearkin._kernels.neighborhoods import Neighborhoods
+from nearkin._learning.space import Space
+from nearkin._learning.splines import Ruler, Spline
 from nearkin._predictor import ScaledSpace
 from nearkin._rule import Responses, Rule, find_totals, nearest_k
 from nearkin._rule.weighing import weigh_batch
@@ -52,17 +54,14 @@ def compile_rule() -> None:
 
     start, rule = np.zeros(1, np.int64), Rule(1)
     lists = Neighborhoods(start, start + 1, np.zeros(1, np.int32), np.zeros(1))
-    weigh_batch(
-        Batch(start, lists),
-        NO_GROUPS,
-        Responses(NO_GROUPS, np.zeros((1, 1))),
-        rule,
-        rule.weighting(1),
-    )
+    responses = Responses(NO_GROUPS, np.zeros((1, 1)))
+    weighed, _ = weigh_batch(Batch(start, lists), NO_GROUPS, responses, rule, rule.weighting(1))
     rank_lists(lists, NO_GROUPS, Reach(1, 0.0))
     metric, row = Metric(), np.zeros((1, 1))
-    for is_weighted in (False, True):
-        confirm_for(metric.norm, is_weighted)(metric.terms(1), row, row, lists)
+    confirm_for(metric.norm, True)(metric.terms(1), row, row, lists)
+    # Only a tied vote needs the first of these, and only unscaled columns the second.
+    weighed.nearest_by_class()
+    confirm_for(metric.norm, False)(metric.terms(1), row, row, lists)
 
 
 def warm_up() -> Path:
@@ -90,6 +89,9 @@ def _run_engines(rows: Floats) -> None:
     for power in (2.0, 1.0, math.inf, 3.0):
         metrics += [Metric(power), Metric(power, halves), Metric(power, halves, every_fifth)]
         metrics += [ScaledSpace(power, halves, every_fifth).allowing_blanks(rows).metric]
+    curve = Spline(((Ruler(0, np.arange(2.0), 0.0),),), np.eye(3))
+    for power, category in product((2.0, 1.0), ([], [1])):
+        metrics += [Space(power, curve, np.array(category, int), np.ones(len(category))).metric]
     for metric in metrics:
         some = rows[:, :2].copy() if metric.on_sphere else rows
         for engine in ENGINES:
@@ -103,6 +105,9 @@ def _run_arrays(rows: Floats) -> None:
     for power, dtype in product((2.0, 1.0, math.inf), (np.float64, np.float32)):
         given = rows.astype(dtype)
         nearkin.NearestNeighbors(p=power).fit(given).kneighbors(given[:1])
+        tall = np.random.default_rng(0).random((30_000, 2)).astype(dtype)
+        for queries in (tall[:40], tall[:2000]):  # threads share the rows; a tree is built
+            nearkin.NearestNeighbors(p=power, n_jobs=2).fit(tall).kneighbors(queries, 1)
         for engine in ENGINES:
             nearest_k(Index(given, Metric(power), engine=engine), given, 3)
     nearkin.KNeighborsRegressor().fit(given, rows[:, 0]).predict(given)

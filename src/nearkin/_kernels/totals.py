@@ -10,7 +10,7 @@ from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
 # Fewer identical rows than this are added one by one, since their sums would outweigh them.
-SUMMED = 8
+SUMMED = 16
 
 
 class Rows(NamedTuple):

@@ -21,9 +21,10 @@ ENGINES: tuple[str, ...] = ("scan", "plain_scan", "skim", "tree", "fine_tree", "
 # A job shorter than this, in nanoseconds, cannot repay looking at the data.
 _WORTH_PROBING = 4e6
 # A sweep shorter than the first cannot repay a screen; nor one under the second, loading Numba.
-_WORTH_SCREENING, _WORTH_LOADING = 1e4, 4e5
+_WORTH_SCREENING, _WORTH_LOADING = 1e4, 6e5
 # So few cells are kept as placed, which spares each search the placing.
 _MOST_KEPT_PLACED = 50_000
+_FEWEST_ROWS_WEIGHED = 10_000
 
 
 class Plan(NamedTuple):
@@ -157,7 +158,9 @@ def _can_index(points: Points) -> bool:
 
 
 def _can_scan(points: Points) -> bool:
-    is_narrow = points.scan_width <= 3 * points.columns + 64
+    # Each level takes two bytes a row, and a large index must not outweigh the rows.
+    spare = 64 if len(points) < _FEWEST_ROWS_WEIGHED else 0
+    is_narrow = points.scan_width <= 3.5 * points.values.shape[1] + spare
     return points.norm in (EUCLIDEAN, MANHATTAN) and is_narrow and _can_index(points)
 
 
