@@ -57,6 +57,13 @@ def test_a_cache_that_cannot_be_written(together, tmp_path):
     assert together(2, tmp_path / "file" / "cache") == {"compiled"}
 
 
+def test_a_cache_folder_that_exists_but_takes_no_file(python, tmp_path):
+    """As on a full disk, or where another user installed the package."""
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    env = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert python.output(full + SCRIPT, env=env).split() == ["ready", "True", "compiled"]
+
+
 def test_the_spare_core_compiles_the_very_kernels_that_a_prediction_needs(python, tmp_path):
     script = """
 import os, pathlib, numpy as np

@@ -19,6 +19,7 @@ from numba.core.compiler import CompileResult
 
 from nearkin._runtime.files import atomic_write
 from nearkin._runtime.progress import listener
+from nearkin.errors import NearkinError
 
 _CHECKSUM_BYTES = 32
 
@@ -48,7 +49,7 @@ class KernelCache(NullCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         payload = serialize.dumps(data._reduce())
         for path in self._paths(sig, data.codegen):
-            with suppress(OSError):
+            with suppress(OSError, NearkinError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with atomic_write(path) as temporary:
                     temporary.write_bytes(hashlib.sha256(payload).digest() + payload)
