@@ -80,11 +80,12 @@ def test_a_table_model_holds_at_most_twice_the_table(columns, distinct):
 
 
 @pytest.mark.parametrize("asked", [1, QUERIES])
-def test_an_automatic_model_holds_at_most_twice_the_table(asked):
+def test_a_learned_space_needs_no_second_copy(asked):
     X, Q = drawn(8)
     table = pd.DataFrame(X[:40_000]).assign(y=np.sin(8 * X[:40_000, :3]).sum(axis=1))
     held = bytes_held(
-        lambda: nearkin.fit(table, "y"), lambda model: model.predict(pd.DataFrame(Q[:asked]))
+        lambda: nearkin.fit(table, "y", k=64, metric="learned", adjust=True),
+        lambda model: model.predict(pd.DataFrame(Q[:asked])),
     )
     assert 8 * table.size < held <= 2 * 8 * table.size
 

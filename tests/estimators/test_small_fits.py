@@ -53,7 +53,7 @@ def test_one_call_serves_an_outlying_query_and_many_ties():
 @pytest.mark.parametrize("p", [2.0, 1.0, np.inf])
 @pytest.mark.parametrize(
     ("route", "shape"),
-    [("_walk", (5000, 900, 3)), ("_skim_rows", (9001, 3, 40)), ("_share_queries", (300, 700, 9))],
+    [("_walk", (5000, 900, 3)), ("_skim_rows", (30_001, 3, 40)), ("_share_queries", (300, 700, 9))],
 )
 def test_each_route_gives_the_reference_bits(route, shape, p, kind, monkeypatch):
     taken, owner = [], direct if route == "_share_queries" else Direct
