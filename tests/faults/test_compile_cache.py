@@ -84,6 +84,6 @@ for names in (ahead, saved() - ahead):
 """
     _, out, errors = python.finish(python.start(script, env={"NUMBA_CACHE_DIR": str(tmp_path)}))
     ahead, later = (set(line.split()) for line in out.splitlines())
-    assert ahead == {"combine", "rank", "confirm"}, errors
+    assert ahead == {"combine", "rank", "confirm", "nearest_of_each_class"}, errors
     assert "walk_tree" in later
     assert not ahead & later

@@ -72,6 +72,46 @@ def test_a_mark_that_a_later_round_proves_serves_every_round(shorten_batches):
     assert model.predict(rows).tolist() == estimator.predict(rows).tolist() == [2.5] * 100
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"a": ["1"] * 99 + ["1,500"], "z": ["2.5"] * 90 + ["2"] * 10},
+        {"a": ["1.500"] * 99 + ["1,500"]},
+    ],
+)
+def test_no_round_guesses_a_mark(rows, shorten_batches):
+    train = {"a": ["1,5", "2,5", "15,0", "1500,0"], "y": [1.25, 2.25, 15.25, 1500.25]}
+    model = nearkin.fit(train, "y", k=1)
+    whole = model.predict(rows)
+    assert 1500.25 in whole
+    shorten_batches()
+    assert_array_equal(model.predict(pl.DataFrame(rows)), whole)
+
+
+def test_rows_that_cannot_be_sliced_are_taken_whole(shorten_batches):
+    class Unsliced:
+        shape = (100, 1)
+
+        def __len__(self):
+            return 100
+
+        def __array__(self, dtype=None, copy=None):
+            return TABLE[["x"]].to_numpy()
+
+    shorten_batches()
+    estimator = nearkin.KNeighborsRegressor(1).fit(np.array(Unsliced()), TABLE.amount)
+    assert_array_equal(estimator.predict(Unsliced()), TABLE.amount)
+
+
+@pytest.mark.parametrize("add_indicator", [False, True])
+def test_the_imputer_fills_each_round_in_place(add_indicator, shorten_batches):
+    shorten_batches()
+    rows = np.tile([[1.0, 10.0], [1.0, np.nan]], (50, 1))
+    filled = nearkin.KNNImputer(copy=False, add_indicator=add_indicator).fit_transform(rows)
+    assert (rows == [1.0, 10.0]).all()
+    assert filled.shape == (100, 3) if add_indicator else filled is rows
+
+
 def test_the_estimators_answer_the_same(shorten_batches):
     frame, numbers = TABLE[["x", "kind"]], TABLE[["x", "amount"]].to_numpy()
     blanks = np.where(rng.random(numbers.shape) < 0.2, np.nan, numbers)

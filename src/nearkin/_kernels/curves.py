@@ -5,7 +5,7 @@ from typing import NamedTuple
 from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import helper, kernel
 
-MOST_KNOTS, MOST_AXES, AXES_TOGETHER = 12, 64, 4
+MOST_KNOTS, MOST_AXES, AXES_TOGETHER = 12, 48, 4
 
 
 class Curves(NamedTuple):

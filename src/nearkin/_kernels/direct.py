@@ -29,6 +29,7 @@ _TOGETHER = 64
 _ROOM_FOR_TIES = 512
 # With more candidates beyond k than this, in all and for each query, an `Index` would do better.
 _MOST_SPARE, _SPARE_EACH = 30_000, 100
+_NO_ROOM = 1 << 40  # more than any call can have saved up
 
 
 class Nearest(NamedTuple):
@@ -95,7 +96,7 @@ def _settle(
         # The screen gave up. An outlier is about as far from every row, so all must be measured.
         size, candidates = len(points), every_row
         if size > len(every_row):
-            return 1 << 40
+            return _NO_ROOM
         for i in range(size):
             every_row[i] = i
     spare, reach = size - len(rows), Reach(len(rows), 0.0, math.inf, True)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._kernels.curves import MOST_AXES
 from nearkin._kernels.learning import Cloud, Design, Slopes, add_slopes
 from nearkin._learning.adjustment import Adjustment
 from nearkin._learning.examples import Examples, root_mean_square
@@ -15,7 +16,6 @@ from nearkin._rule import nearest_k
 from nearkin._runtime.arrays import Array, Floats, Ints
 from nearkin._search import Index
 
-_MOST_AXES = 48
 # Each round finds the candidate neighbours of some rows anew, then takes steps on batches of them.
 _CANDIDATES, _STEPS_PER_ROUND, _BATCHES_PER_ROUND = 48, 12, 6
 # Every step moves all the rows that may be neighbours, so their cells are limited.
@@ -63,7 +63,7 @@ def learn_space(
     Manhattan with a weight for each column.
     """
     if not mixed:
-        inputs = inputs._replace(numbers=inputs.numbers[:_MOST_AXES])
+        inputs = inputs._replace(numbers=inputs.numbers[:MOST_AXES])
     examples = examples.first(max(_CELLS // len(inputs.numbers), _LEAST_ROWS))
     layout = _Layout(examples, inputs, mixed, trend)
     rounds, size = (3, 256) if len(examples) < 5000 else (4, 512)
@@ -103,7 +103,7 @@ class _Layout:
             slot[:, i] += i * (KNOTS + 1)
         self.design = Design(slot.reshape(-1, 2), value.reshape(-1, 2))
         self.first_weights = self._guess_weights()
-        axes = min(count, _MOST_AXES)
+        axes = min(count, MOST_AXES)
         shapes: tuple = 1, len(self.first_weights), self.steps.shape, (count, axes), 1
         self.parameters = Parameters(*map(np.zeros, shapes))
         self.first_map = np.eye(count)

@@ -9,7 +9,7 @@ from nearkin._learning.splines import Ruler, Spline, choose_knots, soft_scores
 from nearkin._learning.trend import Trend, main_direction
 from nearkin._runtime.arrays import Floats, Ints
 
-KNOTS = 11
+KNOTS = 11  # a placing has room for `curves.MOST_KNOTS`
 _MOST_CATEGORIES = 24
 # A rarer level's effect is mostly its own rows' responses, which a distance would learn to read.
 _ROWS_TO_PLACE_A_LEVEL = 8

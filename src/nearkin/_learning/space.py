@@ -11,7 +11,6 @@ from nearkin._runtime.arrays import Floats, Ints
 from nearkin._runtime.jit import is_interpreting
 from nearkin._search import Metric
 
-# So few cells can be placed without loading Numba, which the curves need.
 _MOST_INTERPRETED = 20_000
 
 
@@ -54,7 +53,7 @@ class Space:
         )
 
     def for_index(self, codes: Floats) -> tuple[Floats, Metric]:
-        if is_interpreting() and codes.size <= _MOST_INTERPRETED:
+        if _can_interpret(codes):
             return self.points(codes), replace(self.metric, placing=None)
         return codes, self.metric
 
@@ -78,7 +77,7 @@ class Space:
         )
 
     def points(self, codes: Floats, threads: int = 1, as_queries: bool = False) -> Floats:
-        if is_interpreting() and codes.size <= _MOST_INTERPRETED:
+        if _can_interpret(codes):
             return np.hstack([self.placement(codes), codes[:, self.categories]])
         return self.metric.place(codes, threads)
 
@@ -98,3 +97,8 @@ class Space:
         terms[:, self.categories] += differs * self.category_weights**self.power
         totals = terms.sum(axis=1, keepdims=True)
         return terms / np.where(totals > 0, totals, 1.0)
+
+
+def _can_interpret(codes: Floats) -> bool:
+    """Whether the spline can place these rows without loading Numba, which the curves need."""
+    return is_interpreting() and codes.size <= _MOST_INTERPRETED

@@ -4,11 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import numpy as np
+
 from nearkin._runtime.arrays import Array
 from nearkin.errors import NearkinError
 
 Result = TypeVar("Result")
+# The decimal marks and date orders that rounds have proved so far; None for a whole input.
+Readings = dict[str, str] | None
 
+_FRAMES = ("pandas", "polars", "pyarrow")
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 4_000_000, 10_000, 500_000
 
 
@@ -18,12 +23,9 @@ def rows_per_round(columns: int) -> int:
 
 
 def has_rows(source: Any) -> bool:
-    """Whether this is a list, an array or a frame, whose slices are its rows."""
-    return isinstance(source, list) or (hasattr(source, "__len__") and _axes(source) == 2)
-
-
-def _axes(source: Any) -> int:
-    return 0 if hasattr(source, "nnz") else len(getattr(source, "shape", ()))
+    """Whether this is a list, an array or a frame in memory, whose slices are its rows."""
+    is_known = isinstance(source, np.ndarray) or type(source).__module__.startswith(_FRAMES)
+    return isinstance(source, list) or (is_known and len(getattr(source, "shape", ())) == 2)
 
 
 def cut(source: Any, columns: int) -> Iterator[Any] | None:
@@ -36,26 +38,25 @@ def cut(source: Any, columns: int) -> Iterator[Any] | None:
 
 
 def in_rounds(
-    answer: Callable[[Iterable[Any]], Result], rounds: Iterable[Any] | None, whole: Any
+    answer: Callable[[Iterable[Any], Readings], Result], rounds: Iterable[Any] | None, whole: Any
 ) -> Result:
-    """`answer(rounds)`, or after an error `answer([whole])`.
+    """Answer the rounds, or after an error the whole.
 
     Only the whole can number the row at fault, or settle text that one round finds ambiguous.
     """
     if rounds is not None:
         with suppress(NearkinError):
-            return answer(rounds)
-    return answer([whole])
+            return answer(rounds, {})
+    return answer([whole], None)
 
 
-def stacked(rounds: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:
+def stacked(rounds: Iterator[tuple[Array, ...]]) -> tuple[Array, ...]:
     """Each round's arrays after those of the last. They grow in place, so no output is held twice."""
-    outputs: tuple[Array, ...] = ()
+    outputs = next(rounds)
     for number, arrays in enumerate(rounds):
-        if number == 1:
+        if number == 0:  # only an array that owns its memory can grow
             outputs = tuple(each.copy() for each in outputs)
-        for output, array in zip(outputs, arrays, strict=False):
+        for output, array in zip(outputs, arrays, strict=True):
             output.resize((len(output) + len(array), *array.shape[1:]), refcheck=False)
             output[len(output) - len(array) :] = array
-        outputs = outputs or arrays
     return outputs

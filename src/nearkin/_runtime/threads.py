@@ -62,14 +62,21 @@ def _is_inside_worker() -> bool:
 
 
 def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
-    while True:
-        try:
-            inbox.get(timeout=_SECONDS_IDLE)()
+    with suppress(Empty):
+        while True:
+            _next_task(inbox)()
             _idle.append(inbox)
-        except Empty:
-            with suppress(ValueError):  # a caller has just taken the inbox
-                _idle.remove(inbox)
-                return
+
+
+def _next_task(inbox: SimpleQueue[Callable[[], None]]) -> Callable[[], None]:
+    try:
+        return inbox.get(timeout=_SECONDS_IDLE)
+    except Empty:
+        with suppress(ValueError):
+            _idle.remove(inbox)
+            raise
+    # A caller has just taken the inbox, and will fill it unless it is interrupted.
+    return inbox.get(timeout=_SECONDS_IDLE)
 
 
 def _hand_over(task: Callable[[], None]) -> None:

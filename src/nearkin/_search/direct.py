@@ -50,7 +50,7 @@ class Direct:
             # Another core must first fetch the rows from this one's cache.
             if time > _WORTH_PLANNING + min(0.12 * values.nbytes, 400_000.0):
                 return self._search_planned(values, queries, k, time, keys)
-            if not self._may_lose(keys, values):
+            if not self._spend(keys, values):
                 return None
         found = np.empty((count, k)), np.empty((count, k), np.int64)
         return found if _run(skim_directly_for(norm), _ARENA, values, queries, *found) else None
@@ -63,17 +63,18 @@ class Direct:
         if rows <= _MOST_TREE_ROWS and columns <= _MOST_TREE_COLUMNS:
             build, each = costs.small_tree_times(values, k)
             if build * threads + count * each < time:
-                may_build = self._may_lose(build, values)
+                may_build = self._spend(build, values)
                 return self._walk(values, queries, k, count * each, threads) if may_build else None
         avoidable = keys if columns <= _MOST_PRUNED_COLUMNS else keys / 2
-        if not self._may_lose(avoidable - count * costs.least_query_time(columns), values):
+        if not self._spend(avoidable - count * costs.least_query_time(columns), values):
             return None
         if threads > 1 and count < threads * costs.fewest_skimmed(rows, k) and rows >= threads * k:
             return self._skim_rows(values, queries, k, time, threads)
         skim = skim_directly_for(self._norm)
         return _share_queries(skim, _ARENA, values, queries, k, time, threads)
 
-    def _may_lose(self, time: float, values: Array) -> bool:
+    def _spend(self, time: float, values: Array) -> bool:
+        """Count this much as lost against an index; False if one is due instead."""
         # However many calls follow, one that costs less than an index's Python is right.
         lost = self._lost + max(0.0, time - costs.ORDINARY_CALL)
         if lost > costs.least_index_time(values):

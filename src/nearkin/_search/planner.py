@@ -68,20 +68,22 @@ class Planner:
                 expected, together or queries, reach, first, threads, known and known.plan
             )
             if known is None or plan != known.plan:
-                return self._build(plan, first, threads, together is None)
+                engine = self._replace(plan, first, threads)
+                # A caller that asks a few at a time would keep the placed rows for long.
+                return self._built[first].engine if together and plan.has_index else engine
             known = self._built[first] = known._replace(queries=expected)
         # Placing every row again is quicker than placing more candidates than there are rows.
         if known.plan.has_index and (together or queries) * reach.k < len(self._points):
             return known.engine
         return reading(known.engine, placed_points(known.engine.points, threads))
 
-    def _build(self, plan: Plan, first: int, threads: int, is_brief: bool) -> Engine:
-        """Only a search that `is_brief` may go on using an index's placed rows."""
+    def _replace(self, plan: Plan, first: int, threads: int) -> Engine:
+        """Build an engine and remember it. The one returned still has its placed rows."""
         engine = _build(plan, placed_points(self._points, threads), threads)
         engine.finer = max(ENGINES.index(plan.engine) + 1, ENGINES.index("skim"))
         kept = engine if _keeps_placed(self._points) else reading(engine, self._points)
         self._built[first] = _Built(plan, kept, self.asked[first])
-        return engine if is_brief or not plan.has_index else kept
+        return engine
 
     def _choose(
         self,

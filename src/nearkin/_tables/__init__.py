@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nearkin._tables.options import ReadOptions as ReadOptions
     from nearkin._tables.reading import read_batches as read_batches
     from nearkin._tables.reading import read_in_rounds as read_in_rounds
+    from nearkin._tables.reading import read_round as read_round
     from nearkin._tables.reading import read_table as read_table
     from nearkin._tables.spelling import printable as printable
     from nearkin._tables.spelling import quote as quote
@@ -38,7 +39,7 @@ _NAMES = {
     "features": ("Features", "choose_features"),
     "frames": ("like_caller",),
     "options": ("ReadOptions",),
-    "reading": ("read_batches", "read_in_rounds", "read_table"),
+    "reading": ("read_batches", "read_in_rounds", "read_round", "read_table"),
     "spelling": ("printable", "quote"),
     "table": ("Table",),
     "target": ("Target", "read_known_target", "read_labels", "read_numbers", "read_target"),

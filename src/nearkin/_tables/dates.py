@@ -209,7 +209,7 @@ def _date_order(
         dotted = parts["joiner"].filter(pl.Series(differing)).str.starts_with(".").all()
         order = "day" if dotted else _order_of_other_columns(cells)
         order = order or (trained.date_order if trained else None)
-        if order is None:
+        if order is None or not table.may_guess:
             raise _ambiguous(cells, differing, by_day, by_month)
     if order:
         table.readings[key] = order

@@ -212,8 +212,10 @@ def _likely_mark(cells: Cells, example: str, trained: Column | None) -> str:
     separator, has_point = cells.table.separator, "." in example
     elsewhere = _mark_of_other_columns(cells)
     remembered = trained.decimal if trained else None
-    if example.strip(" -(").startswith(("$", "£", "¥", "₹")):
-        mark: str | None = elsewhere or "."
+    if not cells.table.may_guess:
+        mark: str | None = None
+    elif example.strip(" -(").startswith(("$", "£", "¥", "₹")):
+        mark = elsewhere or "."
     elif has_point and separator in (",", None):
         mark = "." if elsewhere != "," else None
     elif separator == ";" and remembered == ".":

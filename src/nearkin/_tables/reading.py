@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from nearkin._runtime.forks import has_lost_threads, needs_polars_threads
-from nearkin._runtime.rounds import Result, cut, has_rows, in_rounds
+from nearkin._runtime.rounds import Readings, Result, cut, has_rows, in_rounds
 from nearkin._tables.delimited import read_delimited
 from nearkin._tables.frames import SOURCE, columns_of
 from nearkin._tables.header import Header, no_rows
@@ -51,14 +51,18 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
         yield read_table(source, options)
 
 
+def read_round(source: Any, readings: Readings) -> Table:
+    table = read_table(source)
+    return table if readings is None else replace(table, readings=readings, may_guess=False)
+
+
 def read_in_rounds(
     source: Any, columns: int, answer: Callable[[Iterator[Table]], Result]
 ) -> Result:
     """`answer`, given the rows in tables of bounded size. After an error it is called again."""
 
-    def read(parts: Iterable[Any]) -> Result:
-        readings: dict[str, str] = {}
-        return answer(replace(read_table(part), readings=readings) for part in parts)
+    def read(parts: Iterable[Any], readings: Readings) -> Result:
+        return answer(read_round(part, readings) for part in parts)
 
     # A pipe cannot be read twice.
     if isinstance(source, (str, os.PathLike)) and source != "-" and os.path.isfile(source):

@@ -41,6 +41,8 @@ class Table:
     has_nulls: bool = True
     # Each column's decimal mark or date order once settled. A file's batches share one dict.
     readings: dict[str, str] = field(default_factory=dict)
+    # False for one round of a longer table, whose other rows might overturn a likely reading.
+    may_guess: bool = True
 
     def __len__(self) -> int:
         return len(self.row_numbers)

@@ -15,6 +15,7 @@ from nearkin._predictor import Predictor
 from nearkin._rule import Rule, Vote
 from nearkin._rule.weighing import RefusedTie
 from nearkin._runtime.arrays import Floats, Ints
+from nearkin._runtime.rounds import Readings
 from nearkin._search import Index
 from nearkin._search.points import MAX_ROWS
 from nearkin._tuning.settings import Settings, check_row_weights
@@ -178,11 +179,11 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
         # An index takes such an array in rounds of its own, and plans for all of them.
         is_ready = is_plain(X) and (type(fitted.index) is Index or X.dtype == np.float64)
         if is_ready and fitted.index is not None and not fitted.distance.allows_nan:
-            return answer_whole(X, {})
+            return answer_whole(X, None)
         return answer_in_rounds(self, X, answer_whole)
 
     def _answer_whole(
-        self, fitted: Fitted, answer: Answer, predicts: bool, X: Any, readings: dict[str, str]
+        self, fitted: Fitted, answer: Answer, predicts: bool, X: Any, readings: Readings
     ) -> tuple[Any, ...]:
         try:
             if X is None:

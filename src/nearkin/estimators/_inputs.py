@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import narwhals as nw
@@ -14,7 +13,7 @@ from nearkin import _tables
 from nearkin._kernels.grouping import are_finite
 from nearkin._runtime.arrays import Array, Floats
 from nearkin._runtime.given import as_floats, refuse_complex
-from nearkin._runtime.rounds import cut, has_rows, in_rounds, stacked
+from nearkin._runtime.rounds import Readings, cut, has_rows, in_rounds, stacked
 from nearkin._runtime.threads import count_threads, run_rows
 from nearkin._search.points import refuse_unusable
 from nearkin.errors import NearkinError
@@ -70,7 +69,7 @@ def _read_other(estimator: Any, X: Any, is_precomputed: bool) -> Rows:
 def read_queries(
     estimator: Any,
     X: Any,
-    readings: dict[str, str],
+    readings: Readings,
     columns: "list[Column] | None" = None,
     is_precomputed: bool = False,
 ) -> Rows:
@@ -100,12 +99,11 @@ def read_queries(
 
 
 def answer_in_rounds(
-    estimator: Any, X: Any, answer: Callable[[Any, dict[str, str]], tuple[Array, ...]]
+    estimator: Any, X: Any, answer: Callable[[Any, Readings], tuple[Array, ...]]
 ) -> tuple[Array, ...]:
     """Arrays with a line for each query. `answer` takes some of X, and `read_queries`' readings."""
 
-    def answer_all(rounds: Iterable[Any]) -> tuple[Array, ...]:
-        readings: dict[str, str] = {}
+    def answer_all(rounds: Iterable[Any], readings: Readings) -> tuple[Array, ...]:
         return stacked(answer(rows, readings) for rows in rounds)
 
     return in_rounds(answer_all, cut(X, estimator.n_features_in_) if has_rows(X) else None, X)
@@ -192,14 +190,14 @@ def _as_numbers(estimator: Any, X: Any, is_precomputed: bool = False) -> Any:
     return numbers if numbers.dtype.kind in "fiub" else numbers.astype(np.float64)
 
 
-def _encode(X: Any, frame: Any, columns: "list[Column]", readings: dict[str, str]) -> Floats:
+def _encode(X: Any, frame: Any, columns: "list[Column]", readings: Readings) -> Floats:
     """Columns are matched by position, since their names have been checked."""
     names = [column.name for column in columns]
     if frame is None:
         X = dict(zip(names, X.T.tolist(), strict=True))
     elif frame.columns != names:
         X = frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
-    table = replace(_tables.read_table(X), readings=readings)
+    table = _tables.read_round(X, readings)
     if not len(table):
         raise NearkinError("X has no rows (0 samples). Pass at least one.")
     return _tables.encode(table, columns).codes

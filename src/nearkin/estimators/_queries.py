@@ -101,7 +101,7 @@ class RadiusQueries(NeighborsEstimator):
             shape = (codes.shape[0], placed.searched.rows)
             return (found if kept is None else sparse.csr_array(found, shape),)
 
-        (found,) = self._answer_whole(self._current(), answer, False, X, {})
+        (found,) = self._answer_whole(self._current(), answer, False, X, None)
         return found if kept is None else (found.data, kept[found.indices], found.indptr)
 
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._predictor import scaled_space
 from nearkin._rule import Rule
 from nearkin._runtime.arrays import Array, Bools, Floats
+from nearkin._runtime.rounds import Readings
 from nearkin._search import Index, Metric
 from nearkin._tuning.settings import Settings
 from nearkin.errors import NearkinError
@@ -83,22 +84,17 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Array:
         """Where no donor shares a column with the row, a blank gets the column's mean."""
         check_is_fitted(self, "_index")
-        (filled,) = answer_in_rounds(self, X, self._transform)
         is_own = not self.copy and type(X) is np.ndarray and X.flags.writeable
-        if (
-            is_own
-            and self.indicator_ is None
-            and (X.shape, X.dtype) == (filled.shape, filled.dtype)
-        ):
-            X[...] = filled
-            return X
-        return filled
+        is_own = is_own and X.dtype in (np.float16, np.float32, np.float64)
+        (filled,) = answer_in_rounds(self, X, partial(self._transform, is_own))
+        return X if is_own and self.indicator_ is None and filled.shape == X.shape else filled
 
-    def _transform(self, X: Any, readings: dict[str, str]) -> tuple[Array]:
+    def _transform(self, is_own: bool, X: Any, readings: Readings) -> tuple[Array]:
         rows = read_queries(self, X, readings)
         codes, given = self._as_codes(rows), rows.values
         is_blank = np.isnan(codes)
-        filled = given.astype(given.dtype if given.dtype in (np.float16, np.float32) else float)
+        dtype = given.dtype if given.dtype in (np.float16, np.float32) else np.float64
+        filled = given if is_own else given.astype(dtype)
         self._fill(codes, is_blank & self._has_values, filled)
         if self.keep_empty_features:
             filled[:, ~self._has_values] = 0
