@@ -33,11 +33,10 @@ def main(count: int = 40, seed: int = 0) -> None:
         # In turns, so that no engine always meets memory as another left it.
         for turn in range(9):
             for engine in engines:
-                if turn < 2 or times[engine] < min(0.3 / turn, 3 * min(times.values())):
-                    times[engine] = min(
-                        times[engine],
-                        timed(partial(search, rows, queries, k, engine))[0],
-                    )
+                if turn < 2 or times[engine] < min(0.15 / turn, 3 * min(times.values())):
+                    # Twice, since the first run finds the caches as another engine left them.
+                    run = partial(search, rows, queries, k, engine)
+                    times[engine] = min(times[engine], timed(run)[0], timed(run)[0])
         cells = [f"{1e3 * times[each]:.3g}" if each in times else "" for each in (None, *ENGINES)]
         ratios.append(times.pop(None) / min(times.values()))
         shape = f"{name}: {rows.shape}, {len(queries)} queries, k = {k}"

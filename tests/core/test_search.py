@@ -8,6 +8,7 @@ import pytest
 from nearkin._rule import nearest_k
 from nearkin._search import Index, Metric, Reach, job
 from nearkin._search.planner import ENGINES
+from nearkin._search.probe import Probe
 from nearkin._search.single import SingleSearch
 
 
@@ -242,3 +243,15 @@ def test_setting_up_single_searches_does_not_inflate_the_plan():
     assert single.find(index.points.values[[7]])
     assert single.lists.point[0] == 7
     assert index.planner.asked[0] <= 600 * 2000
+
+
+def test_the_probe_tells_clusters_from_one_cloud():
+    rng = np.random.default_rng(0)
+    cloud = rng.normal(size=(20_000, 40))
+    clusters = cloud + 3 * rng.normal(size=(20, 40))[rng.integers(0, 20, len(cloud))]
+    shares = [
+        Probe(Index(rows, Metric()).points).rows_reached(10, 200) / 20_000
+        for rows in (cloud, clusters)
+    ]
+    assert shares[0] > 0.95
+    assert shares[1] < 0.2

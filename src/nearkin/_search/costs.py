@@ -11,6 +11,8 @@ from nearkin._search.points import Points
 
 # Python's share of a search through an `Index`, and of building a tree.
 ORDINARY_CALL, TREE_SETUP = 60_000.0, 100_000.0
+# What a query costs with any index, beyond what it costs a skim.
+INDEXED_QUERY = 300.0
 WORTH_A_THREAD = 60_000.0
 SKIMMED_TOGETHER = 192
 
@@ -48,11 +50,6 @@ def fewest_skimmed(rows: int, k: int) -> int:
     return min(48, 2 + rows // (50 * k))
 
 
-def least_query_time(columns: int) -> float:
-    """What a query costs with any index, beyond what it costs a skim."""
-    return 250.0 + 2.0 * columns
-
-
 def least_index_time(values: Array) -> float:
     """What skimming must lose before any index could have repaid its building."""
     return 1_000_000.0 + len(values) * (40.0 + 1.0 * values.shape[1])
@@ -72,9 +69,10 @@ def tree_build_time(points: Points) -> float:
 
 
 def tree_query_time(points: Points, keys: float, k: int) -> float:
-    in_cache = points.values.size < 100_000
-    per_cell = 1.5 if points.norm == MINKOWSKI else 0.085 if in_cache else 0.16
-    keying = keys * (0.15 + per_cell * points.columns)
+    cells = len(points) * points.columns
+    # By the level of the cache that the leaves fit.
+    per_cell = 0.085 if cells < 100_000 else 0.16 if cells < 1_000_000 else 0.24
+    keying = keys * (0.15 + (1.5 if points.norm == MINKOWSKI else per_cell) * points.columns)
     return 216.0 + 9.0 * points.columns + keying + _selecting_time(keys, k, points.columns, 13.0)
 
 

@@ -66,7 +66,7 @@ class Direct:
                 may_build = self._spend(build, values)
                 return self._walk(values, queries, k, count * each, threads) if may_build else None
         avoidable = keys if columns <= _MOST_PRUNED_COLUMNS else keys / 2
-        if not self._spend(avoidable - count * costs.least_query_time(columns), values):
+        if not self._spend(avoidable - count * costs.INDEXED_QUERY, values):
             return None
         if threads > 1 and count < threads * costs.fewest_skimmed(rows, k) and rows >= threads * k:
             return self._skim_rows(values, queries, k, time, threads)

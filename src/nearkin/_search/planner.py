@@ -11,10 +11,10 @@ from nearkin._kernels.distance import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from nearkin._kernels.rank import Reach
 from nearkin._runtime.jit import is_interpreting
 from nearkin._search import costs
-from nearkin._search.dimension import estimate_dimension
 from nearkin._search.engine import Engine, SweepEngine
 from nearkin._search.placed import placed_points, reading
 from nearkin._search.points import Points
+from nearkin._search.probe import Probe
 
 # From the coarsest screen to none. A query that one finds too coarse goes on to a later one.
 ENGINES: tuple[str, ...] = ("scan", "plain_scan", "skim", "tree", "fine_tree", "sweep")
@@ -34,6 +34,9 @@ class Plan(NamedTuple):
     @property
     def has_index(self) -> bool:
         return self.size > 0
+
+
+_LEAST_TREE = Plan("tree", 48)
 
 
 class _Built(NamedTuple):
@@ -102,9 +105,12 @@ class Planner:
                 return built or Plan("sweep")
             plain = Plan("skim" if "skim" in allowed and _can_skim(points) else "sweep")
             plain_time = queries * _query_time(plain, points, reach, 0.0, together)
-            if plain_time < costs.TREE_SETUP + costs.tree_build_time(points) + _placing_time(
-                points
-            ):
+            least_building = min(
+                costs.TREE_SETUP + costs.tree_build_time(points),
+                costs.plain_scan_setup_time(points) + costs.plain_scan_build_time(points),
+            )
+            least_searching = queries * _query_time(_LEAST_TREE, points, reach, 1.0, together)
+            if plain_time < least_building + _placing_time(points) + least_searching:
                 return built if built and built.has_index else plain
         usable = [engine for engine in allowed if _CAN_SERVE[engine](points)]
         if "tree" in usable and self._forced != "fine_tree":
@@ -113,26 +119,26 @@ class Planner:
         if self._forced in usable:
             return plans[usable.index(self._forced)]
 
-        def time_of(plan: Plan, dimension: float) -> float:
+        def time_of(plan: Plan, dimension: float, probe: Probe | None = None) -> float:
             setup, work = (0.0, 0.0) if plan == built else _build_time(plan, points)
             work += _placing_time(points) if work else 0.0
-            return (
-                setup
-                + (work + queries * _query_time(plan, points, reach, dimension, together)) / threads
-            )
+            each = _query_time(plan, points, reach, dimension, together, probe)
+            return setup + (work + queries * each) / threads
 
         plans += [built] if built else []
 
-        def best_at(dimension: float) -> Plan:
-            return min(plans, key=lambda plan: time_of(plan, dimension))
+        def best_at(dimension: float, probe: Probe | None = None) -> Plan:
+            return min(plans, key=lambda plan: time_of(plan, dimension, probe))
 
         best = best_at(points.columns)
         is_settled = points.columns <= 4 or time_of(best, points.columns) < _WORTH_PROBING
-        return best if is_settled or best == best_at(3) else best_at(self._dimension)
+        if is_settled or len(points) < 2 or best == best_at(3):
+            return best
+        return best_at(self._probe.dimension, self._probe)
 
     @cached_property
-    def _dimension(self) -> float:
-        return estimate_dimension(self._points)
+    def _probe(self) -> Probe:
+        return Probe(self._points)
 
 
 def _keeps_placed(points: Points) -> bool:
@@ -207,7 +213,14 @@ def _placing_time(points: Points) -> float:
     return len(points) * points.metric.placing_time
 
 
-def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, together: int) -> float:
+def _query_time(
+    plan: Plan,
+    points: Points,
+    reach: Reach,
+    dimension: float,
+    together: int,
+    probe: Probe | None = None,
+) -> float:
     # A radius is taken to hold some tens of rows.
     k = min(reach.k, len(points)) if reach.radius == math.inf else 30
     if not plan.has_index:
@@ -228,6 +241,10 @@ def _query_time(plan: Plan, points: Points, reach: Reach, dimension: float, toge
             points, _rows_reached(points, plan.size, 3.0 * k, dimension, looseness), k
         )
     keys = _rows_reached(points, len(points) / plan.size, k, dimension, 1.25)
+    if probe is not None:
+        keys = min(keys, probe.rows_reached(k, len(points) / plan.size))
+        # Where rows can be skipped, tiles of wide rows also stop early.
+        keys *= 0.6 + 0.4 * keys / len(points) if points.scan_width > 48 else 1.0
     return costs.scan_query_time(points, keys * waste, plan.size, k)
 
 
