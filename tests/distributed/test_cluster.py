@@ -1,15 +1,20 @@
 """On a real cluster of two processes."""
 
 import os
+import pickle
 import signal
 import socket
+from functools import partial
 from pathlib import Path
 
+import cloudpickle
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from dask.local import get_sync
 from distributed import get_task_stream
 from invented import FEATURES, policies
 
@@ -64,6 +69,21 @@ def test_each_worker_receives_the_model_once(client, tmp_path):
         assert [len(results.compute()) for _ in range(5)] == [len(NEW)] * 5
     arrivals = [log.read_text() for pid in workers if (log := tmp_path / str(pid)).exists()]
     assert set(arrivals) == {"x"}
+
+
+@pytest.mark.parametrize("target", ["amount", "band"])
+def test_any_result_may_move_between_workers(target):
+    """Dask pickles a task's result whenever the next task runs elsewhere."""
+    settings = {"features": FEATURES, "k": 7}
+    whole = nearkin.fit(TRAIN, target, **settings)
+    with dask.config.set(scheduler=partial(get_sync, dumps=cloudpickle.dumps, loads=pickle.loads)):
+        model = distributed.fit(
+            dd.from_pandas(TRAIN, npartitions=3), target, sample=200, **settings
+        )
+        found = distributed.predict(model, dd.from_pandas(NEW, npartitions=2)).compute()
+        predictions = model.predict(NEW)
+    pd.testing.assert_frame_equal(found, whole.predict_table(NEW), rtol=1e-12, atol=1e-14)
+    assert predictions.tolist() == found.prediction.tolist()
 
 
 def test_a_bad_cell_is_placed_in_its_partition(client):

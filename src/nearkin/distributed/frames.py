@@ -103,8 +103,9 @@ def _from_shards(
             rows = task(pd.DataFrame.take, partitions[at], constant(range(length)[batch]))
             codes = task(_encode, rows, features, at, batch.start)
             gathered = task(Gathered, gather(model.spread.shards, plan, codes), plan)
-            local = task(_answering_from, gathered, parts)
-            answers.append(task(_tabulate, rows, local, interval, at, batch.start))
+            answers.append(
+                task(_tabulate_gathered, rows, gathered, parts, interval, at, batch.start)
+            )
         results.append(task(pd.concat, answers) if length else constant(meta))
     return results
 
@@ -115,11 +116,15 @@ def _encode(
     return _tables.encode(_as_table(rows, partition, before), features).codes
 
 
-def _answering_from(gathered: Gathered, parts: tuple[Any, ...]) -> Model:
+def _tabulate_gathered(
+    rows: pd.DataFrame, gathered: Gathered, parts: tuple[Any, ...], *arguments: Any
+) -> pd.DataFrame:
+    """The model is made and used in one task, since it cannot move to another worker."""
     schema, settings, fitted, whole = parts
     relay = Relay(
         fitted.predictor.training,
         gathered.recipe,
         lambda question, codes, position: [question(gathered, codes, position)],
     )
-    return RelayedModel(schema, settings, replace(fitted, predictor=relay), whole)
+    model = RelayedModel(schema, settings, replace(fitted, predictor=relay), whole)
+    return _tabulate(rows, model, *arguments)

@@ -88,6 +88,10 @@ class RelayedModel(Model):
         super().__init__(schema, settings, fitted)
         self.whole, self.votes, self.checks = whole, whole.votes, whole.checks
 
+    def __reduce__(self) -> NoReturn:
+        """`Model`'s own would give a plain model of the sample, and so other answers."""
+        raise NearkinError(_ROWS_ARE_ELSEWHERE)
+
     @property
     def training_rows(self) -> int:
         return self.whole.rows
