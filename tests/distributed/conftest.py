@@ -3,8 +3,7 @@ import pytest
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture(scope="module")
-def client():
+def two_workers():
     """Two worker processes. Every port, the scheduler's web one too, is on the loopback address."""
     with (
         distributed.LocalCluster(
@@ -19,6 +18,11 @@ def client():
         distributed.Client(cluster) as client,
     ):
         yield client
+
+
+client = pytest.fixture(two_workers, scope="module", name="client")
+# For a test that kills a worker, which Dask does not always start again.
+own_client = pytest.fixture(two_workers, name="own_client")
 
 
 @pytest.fixture

@@ -118,9 +118,10 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
 
 
 @pytest.mark.parametrize("is_sharded", [False, True])
-def test_a_worker_killed_in_the_middle_changes_nothing(client, tmp_path, monkeypatch, is_sharded):
+def test_a_worker_killed_in_the_middle_changes_nothing(
+    own_client, tmp_path, monkeypatch, is_sharded
+):
     monkeypatch.setattr(shards, "_ROWS_PER_BATCH", 700)
-    client.wait_for_workers(2)
     flag = tmp_path / "killed"
 
     def kill_this_worker_once(distances):
@@ -130,7 +131,7 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, tmp_path, monkeyp
             os.kill(os.getpid(), signal.SIGKILL)
         return 1 / (1 + distances)
 
-    workers = set(client.run(os.getpid).values())
+    workers = set(own_client.run(os.getpid).values())
     settings = {"features": FEATURES, "k": 7, "weights": kill_this_worker_once}
     model = whole = nearkin.fit(TRAIN, "amount", **settings)
     if is_sharded:
