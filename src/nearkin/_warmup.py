@@ -84,7 +84,7 @@ def warm_up() -> Path:
 
 
 def _run_engines(rows: Floats) -> None:
-    halves, every_fifth = np.full(rows.shape[1], 0.5), np.arange(rows.shape[1]) % 5 == 0
+    halves, every_fifth = np.full(rows.shape[1], 0.5), np.arange(rows.shape[1]) % 5 == 1
     metrics = [Metric(skips_blanks=True), Metric(on_sphere=True)]
     for power in (2.0, 1.0, math.inf, 3.0):
         metrics += [Metric(power), Metric(power, halves), Metric(power, halves, every_fifth)]
@@ -92,12 +92,18 @@ def _run_engines(rows: Floats) -> None:
     curve = Spline(((Ruler(0, np.arange(2.0), 0.0),),), np.eye(3))
     for power, category in product((2.0, 1.0), ([], [1])):
         metrics += [Space(power, curve, np.array(category, int), np.ones(len(category))).metric]
+    many = np.random.default_rng(0).integers(0, 4, (20_000, rows.shape[1])).astype(np.float64)
+    many[:, 0] = np.linspace(0, 1, len(many))
     for metric in metrics:
         some = rows[:, :2].copy() if metric.on_sphere else rows
         for engine in ENGINES:
             index = Index(some, metric, engine=engine)
             find_totals(index, metric.place(some), Responses(index.groups, rows[:, :1]), Rule(3))
-    nearest_k(index, rows, 3)
+        if metric.placing is not None:
+            # Only a later, short search of many rows places its candidates again.
+            index = Index(many, metric, engine="tree")
+            for _ in range(2):
+                nearest_k(index, metric.place(many[:1]), 3)
 
 
 def _run_arrays(rows: Floats) -> None:

@@ -65,6 +65,7 @@ class Index:
         """
         if not len(queries):
             return
+        assert queries.shape[1] == self.columns  # or the kernels would read past their arrays
         threads = _threads_for(len(queries) * self.points.values.size, n_jobs)
         job = Job(self.points, reach, consume, threads, cells)
         chosen = self.planner.engine_for(len(queries), reach, threads)

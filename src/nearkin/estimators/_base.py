@@ -175,12 +175,12 @@ class NeighborsEstimator(MultiOutputMixin, BaseEstimator):
     def _answer(self, X: Any, answer: Answer, predicts: bool = False) -> tuple[Any, ...]:
         """Arrays with a line for each query. With no X, each training row leaves itself out."""
         fitted = self._current()
-        answer_whole = partial(self._answer_whole, fitted, answer, predicts)
+        index = fitted.index
         # An index takes such an array in rounds of its own, and plans for all of them.
-        is_ready = is_plain(X) and (type(fitted.index) is Index or X.dtype == np.float64)
-        if is_ready and fitted.index is not None and not fitted.distance.allows_nan:
-            return answer_whole(X, None)
-        return answer_in_rounds(self, X, answer_whole)
+        is_ready = is_plain(X) and (type(index) is Index or X.dtype == np.float64)
+        if is_ready and index is not None and not fitted.distance.allows_nan:
+            return self._answer_whole(fitted, answer, predicts, X, None)
+        return answer_in_rounds(self, X, partial(self._answer_whole, fitted, answer, predicts))
 
     def _answer_whole(
         self, fitted: Fitted, answer: Answer, predicts: bool, X: Any, readings: Readings

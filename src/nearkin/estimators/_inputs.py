@@ -122,12 +122,14 @@ def is_surely_finite(values: Array, n_jobs: int | None) -> bool:
     """False also where it would take a copy to tell."""
     if type(values) is not np.ndarray or values.dtype not in (np.float64, np.float32):
         return is_plain(values) and values.dtype.kind != "f"
-    flags = values.flags
-    if not flags.forc:
+    if not (flags := values.flags).forc:
         return False
-    lines, verdicts = values if flags.c_contiguous else values.T, []
-    if values.nbytes < _BYTES_WORTH_THREADS:
-        return are_finite(lines)
+    lines = values if flags.c_contiguous else values.T
+    return are_finite(lines) if lines.nbytes < _BYTES_WORTH_THREADS else _all_finite(lines, n_jobs)
+
+
+def _all_finite(lines: Array, n_jobs: int | None) -> bool:
+    verdicts = []
     run_rows(
         lambda start, stop: verdicts.append(are_finite(lines[start:stop])),
         len(lines),
