@@ -36,9 +36,6 @@ class Plan(NamedTuple):
         return self.size > 0
 
 
-_LEAST_TREE = Plan("tree", 48)
-
-
 class _Built(NamedTuple):
     plan: Plan
     engine: Engine
@@ -109,7 +106,7 @@ class Planner:
                 costs.TREE_SETUP + costs.tree_build_time(points),
                 costs.plain_scan_setup_time(points) + costs.plain_scan_build_time(points),
             )
-            least_searching = queries * _query_time(_LEAST_TREE, points, reach, 1.0, together)
+            least_searching = queries * costs.skim_choosing_time(points.values, 1)
             if plain_time < least_building + _placing_time(points) + least_searching:
                 return built if built and built.has_index else plain
         usable = [engine for engine in allowed if _CAN_SERVE[engine](points)]
