@@ -66,6 +66,14 @@ def test_each_route_gives_the_reference_bits(route, shape, p, kind, monkeypatch)
     assert taken[0] is not None or kind != "normal"
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_very_few_rows_and_many_queries(count):
+    rows, queries = oracle.draw("normal", 0, count, 200_000, 4)
+    assert_same(
+        NearestNeighbors(n_neighbors=1).fit(rows).kneighbors(queries), swept(rows, queries, 1)
+    )
+
+
 def test_a_bad_query_in_a_later_chunk_is_named():
     rows, queries = oracle.draw("normal", 0, 5000, 9000, 2)
     queries[8000, 1] = np.nan

@@ -84,7 +84,8 @@ class Direct:
 
     def _walk(self, values: Array, queries: Array, k: int, time: float, threads: int) -> Found:
         columns = values.shape[1]
-        center = np.sort(values[:: len(values) // 3 + 1], axis=0)[1].astype(np.float64)
+        few = np.sort(values[:: len(values) // 3 + 1], axis=0)
+        center = few[len(few) // 2].astype(np.float64)
         frame = Frame(center, np.ones(columns), np.full(columns, np.inf, np.float32))
         tree = build_tree(values, frame, _LEAF_ROWS, threads)[1]
         walk = partial(walk_directly_for(self._norm), tree, frame)
