@@ -8,10 +8,8 @@ import numpy as np
 from nearkin._kernels.curves import AXES_TOGETHER, MOST_AXES, MOST_KNOTS, Curves
 from nearkin._learning.splines import Spline, require
 from nearkin._runtime.arrays import Floats, Ints
-from nearkin._runtime.jit import is_interpreting
+from nearkin._runtime.jit import can_interpret
 from nearkin._search import Metric
-
-_MOST_INTERPRETED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +51,7 @@ class Space:
         )
 
     def for_index(self, codes: Floats) -> tuple[Floats, Metric]:
-        if _can_interpret(codes):
+        if can_interpret(codes):
             return self.points(codes), replace(self.metric, placing=None)
         return codes, self.metric
 
@@ -77,7 +75,7 @@ class Space:
         )
 
     def points(self, codes: Floats, threads: int = 1, as_queries: bool = False) -> Floats:
-        if _can_interpret(codes):
+        if can_interpret(codes):  # the curves would load Numba
             return np.hstack([self.placement(codes), codes[:, self.categories]])
         return self.metric.place(codes, threads)
 
@@ -97,8 +95,3 @@ class Space:
         terms[:, self.categories] += differs * self.category_weights**self.power
         totals = terms.sum(axis=1, keepdims=True)
         return terms / np.where(totals > 0, totals, 1.0)
-
-
-def _can_interpret(codes: Floats) -> bool:
-    """Whether the spline can place these rows without loading Numba, which the curves need."""
-    return is_interpreting() and codes.size <= _MOST_INTERPRETED

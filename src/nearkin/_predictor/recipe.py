@@ -66,9 +66,8 @@ class Recipe:
         """The parts, in lists that one search can serve."""
         alike: dict[tuple[Space, float, float], list[Part]] = {}
         for part in self.parts:
-            alike.setdefault((part.space, part.rule.tie_tolerance, part.rule.radius), []).append(
-                part
-            )
+            search = part.space, part.rule.tie_tolerance, part.rule.radius
+            alike.setdefault(search, []).append(part)
         return list(alike.values())
 
     def for_own_queries(self, rows: int) -> "Recipe":

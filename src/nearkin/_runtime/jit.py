@@ -49,7 +49,7 @@ class kernel(Generic[Parameters, Result]):
 
     def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         if self._compiled is None:
-            if is_interpreting() and _count_cells(args) <= _INTERPRETED_CELLS:
+            if can_interpret(args):
                 return _interpret(self._function, args)
             self._compiled = _dispatcher(self._function)
         return self._compiled(*args, **kwargs)
@@ -76,6 +76,11 @@ def interpreting_small_jobs() -> Iterator[None]:
 def is_interpreting() -> bool:
     """Whether a small job can still be done without loading Numba."""
     return getattr(_interpreter, "seconds_left", 0.0) > 0.0 and "numba" not in sys.modules
+
+
+def can_interpret(arrays: Any) -> bool:
+    """Whether a kernel would take this array, or tuple of them, without loading Numba."""
+    return is_interpreting() and _count_cells(arrays) <= _INTERPRETED_CELLS
 
 
 def _count_cells(value: Any) -> int:

@@ -13,7 +13,6 @@ from nearkin._search.points import Points
 ORDINARY_CALL, TREE_SETUP = 60_000.0, 100_000.0
 # What a query costs with any index, beyond what it costs a skim.
 INDEXED_QUERY = 300.0
-WORTH_A_THREAD = 60_000.0
 SKIMMED_TOGETHER = 192
 
 

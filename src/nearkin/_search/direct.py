@@ -27,6 +27,8 @@ _ARENA = 1_500_000
 _SURELY_SHORT, _WORTH_PLANNING = 1_600_000, 150_000.0
 # In nanoseconds: a chunk of queries that keeps threads level, and of rows that keeps Ctrl-C quick.
 _QUERY_CHUNK, _ROW_CHUNK = 1e6, 5e7
+# The least work that repays a thread: less than in a `Job`, whose chunks each cost more Python.
+_LEAST_SHARE = 60_000.0
 # Beyond these a tree leaves the cache, or prunes less than its cost assumes.
 _MOST_TREE_ROWS, _MOST_TREE_COLUMNS, _LEAF_ROWS = 30_000, 4, 48
 # With more, a short search prunes little, and an index at best halves the time of its keys.
@@ -59,7 +61,7 @@ class Direct:
         self, values: Array, queries: Array, k: int, time: float, keys: float
     ) -> Found:
         count, (rows, columns) = len(queries), values.shape
-        threads = min(count_threads(self._n_jobs), int(time / costs.WORTH_A_THREAD))
+        threads = min(count_threads(self._n_jobs), int(time / _LEAST_SHARE))
         if rows <= _MOST_TREE_ROWS and columns <= _MOST_TREE_COLUMNS:
             build, each = costs.small_tree_times(values, k)
             if build * threads + count * each < time:
